@@ -1,0 +1,23 @@
+"""The whole core as one module, built once for each instruction set. Its Python face is ubmfast/_builds/core.pyi."""
+
+include "memory.pxi"
+include "arrays.pxi"
+
+include "stream/stage.pxi"
+include "stream/downmix.pxi"
+include "stream/resampler.pxi"
+include "stream/converter.pxi"
+include "stream/framer.pxi"
+include "stream/turns.pxi"
+include "stream/detector.pxi"
+include "stream/stream.pxi"
+
+include "papers/presegmentation.pxi"
+include "papers/adaptation.pxi"
+include "papers/detector.pxi"
+
+include "broadcast/voices.pxi"
+include "broadcast/encoder.pxi"
+include "broadcast/speakers.pxi"
+include "broadcast/search.pxi"
+include "broadcast/detector.pxi"

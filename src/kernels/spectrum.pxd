@@ -1,0 +1,191 @@
+"""Samples to log-mel or cepstral frames. Each lane holds one frame, so the FFT needs no shuffles."""
+
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+from simd cimport LANES, load, splat, store, transpose, vec, vlog, vmax
+
+
+cdef struct Analysis:
+    Py_ssize_t frame_length, hop_length, fft_size, n_mels, n_cepstra
+    float preemphasis, floor
+    bint remove_dc
+    const float* window
+    const float* twiddles  # cos and -sin of 2 pi k / fft_size, for k < fft_size
+    const int32_t* places  # where the FFT leaves bin k, for k <= fft_size / 2
+    const int32_t* bands  # first bin and number of bins of each mel filter
+    const float* filters  # the filters' weights, end to end
+    const float* cosines  # (n_cepstra rounded up to 4, n_mels)
+
+
+cdef inline Py_ssize_t analysis_scratch(const Analysis* plan) noexcept nogil:
+    """The vectors that `analyse` needs."""
+    return plan.fft_size + plan.n_mels + plan.n_cepstra + 3 * LANES
+
+
+cdef inline vec gather(
+    const Analysis* plan, const float* samples, Py_ssize_t n_frames, vec* frames
+) noexcept nogil:
+    """Put frame i in lane i, and return each frame's mean."""
+    cdef vec tile[LANES]
+    cdef vec sums = splat(0)
+    cdef Py_ssize_t lane, start = 0, last = plan.frame_length - LANES
+    while start < plan.frame_length:
+        for lane in range(LANES):
+            tile[lane] = load(samples + min(lane, n_frames - 1) * plan.hop_length + min(start, last))
+        transpose(tile)
+        for lane in range(LANES):
+            frames[min(start, last) + lane] = tile[lane]
+        if start > last:  # the last tile overlaps the one before
+            for lane in range(start, plan.frame_length):
+                sums += frames[lane]
+        else:
+            for lane in range(LANES // 4):
+                sums += (tile[4 * lane] + tile[4 * lane + 1]) + (tile[4 * lane + 2] + tile[4 * lane + 3])
+        start += LANES
+    return sums / splat(plan.frame_length)
+
+
+cdef inline vec condition(const Analysis* plan, vec* frames, vec mean) noexcept nogil:
+    """Remove the mean, pre-emphasise, window and pad in place. Returns the energy before pre-emphasis."""
+    cdef vec x, previous = frames[0] - mean, energy = splat(0), preemphasis = splat(plan.preemphasis)
+    cdef const float* window = plan.window
+    cdef Py_ssize_t i
+    for i in range(plan.frame_length):
+        x = frames[i] - mean
+        energy += x * x
+        frames[i] = (x - preemphasis * previous) * splat(window[i])
+        previous = x
+    for i in range(plan.frame_length, plan.fft_size):
+        frames[i] = splat(0)
+    return energy
+
+
+cdef inline void rotate(vec* z, vec real, vec imag, const float* twiddle, bint trivial) noexcept nogil:
+    cdef vec cosine = splat(twiddle[0]), sine = splat(twiddle[1])
+    if trivial:
+        z[0] = real
+        z[1] = imag
+    else:
+        z[0] = real * cosine - imag * sine
+        z[1] = real * sine + imag * cosine
+
+
+cdef inline void butterfly(vec* z, Py_ssize_t gap, const float* twiddles, Py_ssize_t k, bint trivial) noexcept nogil:
+    """Two radix-2 steps at once on the complex values `gap` vectors apart, which keeps plain bit-reversed order."""
+    cdef vec even_real = z[0] + z[2 * gap], even_imag = z[1] + z[2 * gap + 1]
+    cdef vec a_real = z[0] - z[2 * gap], a_imag = z[1] - z[2 * gap + 1]
+    cdef vec odd_real = z[gap] + z[3 * gap], odd_imag = z[gap + 1] + z[3 * gap + 1]
+    cdef vec b_real = z[gap] - z[3 * gap], b_imag = z[gap + 1] - z[3 * gap + 1]
+    z[0] = even_real + odd_real
+    z[1] = even_imag + odd_imag
+    rotate(z + gap, even_real - odd_real, even_imag - odd_imag, twiddles + 4 * k, trivial)
+    rotate(z + 2 * gap, a_real + b_imag, a_imag - b_real, twiddles + 2 * k, trivial)
+    rotate(z + 3 * gap, a_real - b_imag, a_imag + b_real, twiddles + 6 * k, trivial)
+
+
+cdef inline void transform(const Analysis* plan, vec* z) noexcept nogil:
+    """Decimation-in-frequency FFT of the frames read as fft_size / 2 complex values."""
+    cdef Py_ssize_t size = plan.fft_size, span = size, stride = 2, block, j
+    cdef const float* twiddles = plan.twiddles
+    cdef vec first
+    while span > 8:
+        for block in range(size // span):
+            for j in range(span // 8):
+                butterfly(z + block * span + 2 * j, span // 4, twiddles, j * stride, False)
+        span //= 4
+        stride *= 4
+    for block in range(size // span):
+        if span == 8:
+            butterfly(z + 8 * block, 2, twiddles, 0, True)
+        else:
+            for j in range(4 * block, 4 * block + 2):
+                first = z[j]
+                z[j] = first + z[j + 2]
+                z[j + 2] = first - z[j + 2]
+
+
+cdef inline void power_spectrum(const Analysis* plan, vec* z) noexcept nogil:
+    """Untangle the real signal's bins k and N/2 - k, and leave four times their power at `places`."""
+    cdef Py_ssize_t k, half = plan.fft_size // 2
+    cdef const int32_t* places = plan.places
+    cdef const float* twiddles = plan.twiddles
+    cdef vec odd[2]
+    cdef vec* low
+    cdef vec* high
+    cdef vec real = splat(2) * (z[0] + z[1]), imag = splat(2) * (z[0] - z[1])
+    z[0] = real * real
+    z[1] = imag * imag
+    for k in range(1, half // 2 + 1):
+        low = z + places[k]
+        high = z + places[half - k]
+        real = low[0] + high[0]
+        imag = low[1] - high[1]
+        rotate(odd, low[1] + high[1], high[0] - low[0], twiddles + 2 * k, False)
+        low[0] = (real + odd[0]) * (real + odd[0]) + (imag + odd[1]) * (imag + odd[1])
+        high[0] = (real - odd[0]) * (real - odd[0]) + (imag - odd[1]) * (imag - odd[1])
+
+
+cdef inline void log_mel(const Analysis* plan, const vec* power, vec* mels) noexcept nogil:
+    cdef const float* weights = plan.filters
+    cdef const int32_t* places
+    cdef Py_ssize_t band, k
+    cdef vec energy
+    for band in range(plan.n_mels):
+        places = plan.places + plan.bands[2 * band]
+        energy = splat(0)
+        for k in range(plan.bands[2 * band + 1]):
+            energy += power[places[k]] * splat(weights[k])
+        weights += plan.bands[2 * band + 1]
+        mels[band] = energy
+    for band in range(plan.n_mels):
+        mels[band] = vlog(vmax(mels[band] * splat(0.25), splat(plan.floor)))
+
+
+cdef inline void cepstra(const Analysis* plan, const vec* mels, vec* out) noexcept nogil:
+    cdef vec sums[4]
+    cdef Py_ssize_t group, band, i
+    for group in range((plan.n_cepstra + 3) // 4):
+        for i in range(4):
+            sums[i] = splat(0)
+        for band in range(plan.n_mels):
+            for i in range(4):
+                sums[i] += mels[band] * splat(plan.cosines[(4 * group + i) * plan.n_mels + band])
+        for i in range(4):
+            out[4 * group + i] = sums[i]
+
+
+cdef inline void scatter(vec* columns, Py_ssize_t n_columns, Py_ssize_t n_frames, float* rows) noexcept nogil:
+    """Write lane i as row i."""
+    cdef Py_ssize_t lane, start = 0
+    while start < n_columns:
+        transpose(columns + start)
+        for lane in range(n_frames):
+            if start + LANES <= n_columns:
+                store(rows + lane * n_columns + start, columns[start + lane])
+            else:
+                memcpy(rows + lane * n_columns + start, columns + start + lane, (n_columns - start) * sizeof(float))
+        start += LANES
+
+
+cdef inline void analyse(
+    const Analysis* plan, const float* samples, Py_ssize_t n_frames, float* rows, float* energies, vec* scratch
+) noexcept nogil:
+    """Write a row of cepstra (or of log-mel bands, if the plan has none) and a log energy for each frame."""
+    cdef vec* mels = scratch + plan.fft_size
+    cdef vec* result = mels + plan.n_mels if plan.n_cepstra else mels
+    cdef Py_ssize_t count, width = plan.n_cepstra if plan.n_cepstra else plan.n_mels, done = 0
+    cdef vec mean, energy
+    while done < n_frames:
+        count = min(<Py_ssize_t>LANES, n_frames - done)
+        mean = gather(plan, samples + done * plan.hop_length, count, scratch)
+        if not plan.remove_dc:
+            mean = splat(0)
+        energy = vlog(vmax(condition(plan, scratch, mean), splat(plan.floor)))
+        memcpy(energies + done, &energy, count * sizeof(float))
+        transform(plan, scratch)
+        power_spectrum(plan, scratch)
+        log_mel(plan, scratch, mels)
+        cepstra(plan, mels, result)
+        scatter(result, width, count, rows + done * width)
+        done += count

@@ -1,0 +1,105 @@
+"""Incremental speaker adaptation: adapt, then combine (adaptation paper, eq. 6-7 and 9-10)."""
+
+cimport cython
+from libc.string cimport memset
+
+from kernels cimport mixture
+from simd cimport LANES, load, splat, store, total, vec, vlog, vmax
+
+
+cdef struct SpeakerModelState:
+    double n_frames
+
+
+@cython.final
+cdef class SpeakerModel(Stage):
+    """One speaker's weights and means, as running sums.
+
+    Eq. 9 and 10 are recursions for two sums over the chunks: of w k, the `masses`, and of w k (m - UBM mean),
+    the `moments`. The exact form sums the raw statistics in their place, and applies the prior once, at the end.
+    """
+
+    cdef public SpeakerModelState state
+    cdef Scorer ubm
+    cdef mixture.Mixture gmm
+    cdef float relevance
+    cdef bint exact
+    cdef float* masses
+    cdef float* moments
+    cdef float* statistics
+    cdef float* scratch
+
+    def __init__(self, Scorer ubm, float relevance, bint exact):
+        self.ubm, self.relevance, self.exact, self.gmm = ubm, relevance, exact, ubm.gmm
+        shape = (self.gmm.n_features, self.gmm.width)
+        self.masses = <float*>self.remember("masses", self.gmm.width, np.float32)
+        self.moments = <float*>self.remember("moments", shape, np.float32)
+        self.gmm.constants = <float*>self.reserve(self.gmm.width, np.float32)
+        self.gmm.shifts = <float*>self.reserve(shape, np.float32)
+        self.statistics = <float*>self.reserve((1 + self.gmm.n_features, self.gmm.width), np.float32)
+        self.scratch = <float*>self.reserve((mixture.BLOCK, self.gmm.width), np.float32)
+
+    cdef void fade(self, float share) noexcept nogil:
+        """Keep a share of all that was learned."""
+        cdef Py_ssize_t i
+        self.state.n_frames *= share
+        for i in range(self.gmm.width):
+            self.masses[i] *= share
+        for i in range(self.gmm.n_features * self.gmm.width):
+            self.moments[i] *= share
+
+    cdef vec map_weights(self, const float* counts, Py_ssize_t at, double n_frames) noexcept nogil:
+        """Eq. 6, before its scale factor."""
+        cdef vec n = load(counts + at), relevance = splat(self.relevance)
+        return (n * n / splat(n_frames) + relevance * load(self.ubm.weights + at)) / (n + relevance)
+
+    cdef float weight_scale(self, const float* counts, double n_frames) noexcept nogil:
+        cdef vec sums = splat(0)
+        cdef Py_ssize_t v
+        for v in range(self.gmm.width // LANES):
+            sums += self.map_weights(counts, v * LANES, n_frames)
+        return 1 / total(sums)
+
+    cdef void learn(self, const float* frames, Py_ssize_t n_frames, float* scores) noexcept nogil:
+        """Take one chunk. `scores` gets its frames' log-likelihoods under the UBM."""
+        if not n_frames:
+            return
+        cdef Py_ssize_t v, d, at, width = self.gmm.width
+        cdef vec mass, gain = splat(1)
+        memset(self.statistics, 0, (1 + self.gmm.n_features) * width * sizeof(float))
+        mixture.accumulate(&self.ubm.gmm, frames, n_frames, scores, self.statistics, self.scratch, False)
+        cdef float scale = 0 if self.exact else n_frames * self.weight_scale(self.statistics, n_frames)
+        for v in range(width // LANES):
+            mass = load(self.statistics + v * LANES)
+            if not self.exact:
+                gain = splat(1) / (mass + splat(self.relevance))  # eq. 7
+                mass = self.map_weights(self.statistics, v * LANES, n_frames) * splat(scale)
+                gain *= mass
+            store(self.masses + v * LANES, load(self.masses + v * LANES) + mass)
+            for d in range(self.gmm.n_features):
+                at = d * width + v * LANES
+                store(self.moments + at, load(self.moments + at) + gain * load(self.statistics + width + at))
+        self.state.n_frames += n_frames
+
+    cdef void score(self, const float* frames, Py_ssize_t n_frames, float* scores) noexcept nogil:
+        """Log-likelihoods under the speaker's model, once it has learned something."""
+        cdef Py_ssize_t v, d, at, width = self.gmm.width
+        cdef vec weights, gain, tiny = splat(1e-20)
+        cdef float scale = self.weight_scale(self.masses, self.state.n_frames) if self.exact else 0
+        for v in range(width // LANES):
+            at = v * LANES
+            if self.exact:
+                weights = self.map_weights(self.masses, at, self.state.n_frames) * splat(scale)
+                gain = splat(1) / (load(self.masses + at) + splat(self.relevance))
+            else:
+                weights = load(self.masses + at) / splat(self.state.n_frames)
+                gain = splat(1) / vmax(load(self.masses + at), tiny)
+            weights = vmax(weights, tiny) / vmax(load(self.ubm.weights + at), tiny)
+            store(self.gmm.constants + at, load(self.ubm.gmm.constants + at) + vlog(weights) * splat(1.44269504089))
+            for d in range(self.gmm.n_features):
+                at = d * width + v * LANES
+                store(
+                    self.gmm.shifts + at,
+                    load(self.ubm.gmm.shifts + at) + load(self.moments + at) * gain * load(self.gmm.scales + at),
+                )
+        mixture.score_frames(&self.gmm, frames, n_frames, scores, self.scratch)

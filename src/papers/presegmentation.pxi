@@ -1,0 +1,143 @@
+"""The first stage of the segmentation paper: frame categorisation, divergence and peaks (eq. 3-7)."""
+
+cimport cython
+from libc.math cimport sqrtf
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from kernels cimport divergence
+from simd cimport WIDEST, round_up
+
+
+cdef struct Selection:
+    float n_leading  # how many of the reliable frames lie in the sub-segment's first step
+    float score  # the sum of their UBM log-likelihoods
+
+
+cdef Selection select_reliable(
+    const float* frames, const float* scores, int n_frames, Py_ssize_t n_features, int n_reliable, int step,
+    float* reliable,
+) noexcept nogil:
+    """Copy the frames that the UBM finds likeliest, in order, and drop the doubtful and the unreliable ones."""
+    cdef Selection selection = Selection(0, 0)
+    cdef int t, other, rank, kept = 0
+    for t in range(n_frames):
+        rank = 0
+        if n_reliable < n_frames:
+            for other in range(n_frames):  # of equal frames, the earlier ranks higher
+                rank += (scores[other] > scores[t]) | ((scores[other] == scores[t]) & (other < t))
+        if rank < n_reliable and kept < n_reliable:
+            memcpy(reliable + kept * n_features, frames + t * n_features, n_features * sizeof(float))
+            kept += 1
+            selection.n_leading += t < step
+            selection.score += scores[t]
+    return selection
+
+
+cdef struct RecentState:
+    int64_t count
+
+
+@cython.final
+cdef class Recent(Stage):
+    """The mean of the last M values, on which every dynamic threshold rests (eq. 6-7)."""
+
+    cdef public RecentState state
+    cdef float* values
+    cdef Py_ssize_t length
+
+    def __init__(self, Py_ssize_t length):
+        self.length = length
+        self.values = <float*>self.remember("values", length, np.float32)
+
+    cdef void add(self, float value) noexcept nogil:
+        self.values[self.state.count % self.length] = value
+        self.state.count += 1
+
+    cdef float mean(self) noexcept nogil:
+        cdef Py_ssize_t i, n = min(self.state.count, <int64_t>self.length)
+        cdef float total = 0
+        for i in range(n):
+            total += self.values[i]
+        return total / n if n else 0
+
+    cdef float deviation(self) noexcept nogil:
+        cdef Py_ssize_t i, n = min(self.state.count, <int64_t>self.length)
+        cdef float mean = self.mean(), total = 0
+        for i in range(n):
+            total += (self.values[i] - mean) ** 2
+        return sqrtf(total / n) if n else 0
+
+
+cdef struct PeaksState:
+    int64_t n_windows
+    float distance, valley  # the last D, and the minimum at the foot of its slope
+    int64_t summit  # the window of the highest D that cleared the thresholds and awaits its verdict
+    float height, strength  # that D, and the share of it that cleared them; zero if there is none
+
+
+@cython.final
+cdef class Peaks(Stage):
+    """Compares each sub-segment with the one that ends where it starts, and picks the peaks."""
+
+    cdef public PeaksState state
+    cdef Recent distances, valleys
+    cdef Py_ssize_t n_features, n_reliable, window_steps, reach
+    cdef float alpha1, alpha2, shrinkage
+    cdef bint mean_term
+    cdef float* gaussians  # a ring of window_steps + 1
+    cdef float* prior
+    cdef float* scratch
+
+    def __init__(self, settings, Py_ssize_t n_reliable, covariance):
+        self.n_features, self.n_reliable, self.window_steps = len(covariance), n_reliable, settings.window_steps
+        self.alpha1, self.alpha2, self.reach = settings.alpha1, settings.alpha2, settings.peak_reach
+        self.shrinkage, self.mean_term = settings.shrinkage, settings.mean_term
+        self.distances, self.valleys = Recent(settings.history), Recent(settings.history)
+        width = round_up(self.n_features, WIDEST)
+        self.prior = <float*>self.keep(np.pad(covariance, ((0, 0), (0, width - self.n_features))), np.float32)
+        self.scratch = <float*>self.reserve((n_reliable, width), np.float32)
+        shape = (self.window_steps + 1, divergence.gaussian_size(self.n_features))
+        self.gaussians = <float*>self.remember("gaussians", shape, np.float32)
+
+    cdef float* gaussian(self, int64_t window) noexcept nogil:
+        return self.gaussians + window % (self.window_steps + 1) * divergence.gaussian_size(self.n_features)
+
+    cdef void describe(self, const float* reliable, float* gaussian) noexcept nogil:
+        cdef Py_ssize_t i, width = round_up(self.n_features, WIDEST)
+        cdef float shrinkage = self.shrinkage
+        divergence.estimate(reliable, self.n_reliable, self.n_features, gaussian, self.scratch)
+        while True:
+            for i in range(self.n_features * width):
+                gaussian[width + i] += shrinkage * (self.prior[i] - gaussian[width + i])
+            # A steady tone has a singular covariance; the global one then lends it some spread.
+            if divergence.invert(gaussian, self.n_features) or shrinkage >= 1:
+                return
+            shrinkage = min(<float>1, max(<float>0.01, 10 * shrinkage))
+
+    cdef float add(self, const float* reliable) noexcept nogil:
+        """Take the next sub-segment. Returns a strength in (0, 1] if a potential change lies `reach` back."""
+        cdef int64_t window = self.state.n_windows
+        self.describe(reliable, self.gaussian(window))
+        self.state.n_windows += 1
+        if window < self.window_steps:
+            return 0
+        cdef float distance = divergence.divergence(
+            self.gaussian(window - self.window_steps), self.gaussian(window), self.n_features, self.mean_term
+        )
+        if distance < self.state.distance or window == self.window_steps:
+            self.state.valley = distance
+        cdef float strength = 0, threshold = max(
+            self.alpha1 * self.distances.mean(), self.state.valley + self.alpha2 * self.valleys.mean()
+        )
+        if distance >= self.state.height:
+            self.state.height = self.state.strength = 0
+        elif window == self.state.summit + self.reach:
+            strength = self.state.strength
+            self.state.height = self.state.strength = 0
+        if distance > threshold and self.state.height == 0:
+            self.state.summit, self.state.height, self.state.strength = window, distance, 1 - threshold / distance
+        self.state.distance = distance
+        self.distances.add(distance)
+        self.valleys.add(self.state.valley)
+        return strength

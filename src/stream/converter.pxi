@@ -1,0 +1,112 @@
+"""PCM of any type, layout and rate to mono floats at the front end's rate."""
+
+cimport cython
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBuffer_Release, PyObject_GetBuffer
+from libc.math cimport fabs
+from libc.stdint cimport int16_t, int32_t
+
+
+cdef enum Encoding:
+    INT16, INT32, FLOAT32, FLOAT64, UNKNOWN
+
+
+cdef struct Pcm:
+    const void* samples
+    Encoding encoding
+    Py_ssize_t done, n  # in samples per channel
+
+
+cdef Encoding encoding_of(const Py_buffer* view) noexcept nogil:
+    if view.format[1]:  # a byte-order mark
+        return UNKNOWN
+    if view.format[0] == b"h":
+        return INT16
+    if (view.format[0] == b"i" or view.format[0] == b"l") and view.itemsize == 4:
+        return INT32
+    return FLOAT32 if view.format[0] == b"f" else FLOAT64 if view.format[0] == b"d" else UNKNOWN
+
+
+@cython.final
+cdef class Converter:
+    cdef Downmix mixer
+    cdef Resampler resampler  # None when the rate is already right
+    cdef readonly dict stages
+
+    def __init__(self, Py_ssize_t n_channels, FilterBank filters):
+        self.mixer = Downmix(n_channels)
+        self.stages = {"downmix": self.mixer}
+        if filters is not None:
+            self.resampler = self.stages["resampler"] = Resampler(filters)
+
+    cdef bint borrow(self, array, Py_buffer* view, Pcm* pcm) except -1:
+        """Point `pcm` into the array, if it is contiguous, well shaped and of a known type. Release `view` after."""
+        try:
+            PyObject_GetBuffer(array, view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT)
+        except (TypeError, ValueError, BufferError):
+            return False
+        if 1 <= view.ndim <= 2 and (view.shape[1] if view.ndim == 2 else 1) == self.mixer.n_channels:
+            pcm[0] = Pcm(view.buf, encoding_of(view), 0, view.shape[0])
+            if pcm.encoding != UNKNOWN:
+                return True
+        PyBuffer_Release(view)
+        return False
+
+    cdef bint is_finite(self, const Pcm* pcm) noexcept nogil:
+        cdef Py_ssize_t i, faults = 0, n = pcm.n * self.mixer.n_channels
+        if pcm.encoding == FLOAT32:
+            return all_within(<const float*>pcm.samples, n, LARGEST)
+        for i in range(n if pcm.encoding == FLOAT64 else 0):
+            faults += not fabs((<const double*>pcm.samples)[i]) <= LARGEST
+        return faults == 0
+
+    cdef Py_ssize_t mix(self, Pcm* pcm, float* mono, Py_ssize_t space) noexcept nogil:
+        cdef Py_ssize_t n = min(pcm.n - pcm.done, space), start = pcm.done * self.mixer.n_channels
+        if pcm.encoding == INT16:
+            downmix(self.mixer, <const int16_t*>pcm.samples + start, n, mono)
+        elif pcm.encoding == INT32:
+            downmix(self.mixer, <const int32_t*>pcm.samples + start, n, mono)
+        elif pcm.encoding == FLOAT32:
+            downmix(self.mixer, <const float*>pcm.samples + start, n, mono)
+        else:
+            downmix(self.mixer, <const double*>pcm.samples + start, n, mono)
+        pcm.done += n
+        return n
+
+    cdef Py_ssize_t pull(self, Pcm* pcm, float* out, Py_ssize_t space) noexcept nogil:
+        """Write up to `space` samples. Fewer means that `pcm` is used up."""
+        if self.resampler is None:
+            return self.mix(pcm, out, space)
+        cdef Py_ssize_t filled, written = 0
+        while True:
+            filled = self.resampler.state.filled
+            filled += self.mix(pcm, self.resampler.samples + filled, self.resampler.capacity - filled)
+            self.resampler.state.filled = filled
+            written += self.resampler.drain(out + written, space - written)
+            if written == space or pcm.done == pcm.n:
+                return written
+
+    def tail(self):
+        """The silence that pushes the last samples through the filter."""
+        length = 0 if self.resampler is None else self.resampler.filters.bank.n_taps // 2
+        return np.zeros((length, self.mixer.n_channels), np.int16)
+
+    def convert(self, array):
+        """The next mono samples; or None, with nothing taken, if the array must be tidied first."""
+        cdef Py_buffer view
+        cdef Pcm pcm
+        cdef float* out
+        cdef Py_ssize_t space
+        if not self.borrow(array, &view, &pcm):
+            return None
+        try:
+            require_finite(self.is_finite(&pcm), "samples")
+            space = 2 + pcm.n
+            if self.resampler is not None:
+                space = 2 + pcm.n * self.resampler.filters.bank.up // self.resampler.filters.bank.down
+            mono = np.empty(space, np.float32)
+            out = <float*>address(mono)
+            with nogil:
+                space = self.pull(&pcm, out, space)
+            return mono[:space]
+        finally:
+            PyBuffer_Release(&view)

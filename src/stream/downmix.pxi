@@ -1,0 +1,112 @@
+"""Interleaved PCM to mono floats, turning over any channel that would cancel the others."""
+
+cimport cython
+from libc.stdint cimport int16_t, int32_t, int64_t
+
+
+ctypedef fused sample_t:
+    int16_t
+    int32_t
+    float
+    double
+
+
+cdef enum:
+    PROBE_STRIDE = 16  # polarity is judged from one sample in this many,
+    PROBE_BLOCK = 1024  # and reviewed at fixed places, so that chunking cannot change it
+
+
+cdef struct DownmixState:
+    int64_t n_samples
+
+
+@cython.final
+cdef class Downmix(Stage):
+    cdef public DownmixState state
+    cdef Py_ssize_t n_channels
+    cdef float* signs
+    cdef double* previous  # each channel's last probe; differences of probes are free of DC
+    cdef double* powers
+    cdef double* agreements  # covariance of each channel with the mix
+
+    def __init__(self, Py_ssize_t n_channels):
+        self.n_channels = n_channels
+        self.signs = <float*>self.remember("signs", n_channels, np.float32)
+        self.previous = <double*>self.remember("previous", n_channels, np.float64)
+        self.powers = <double*>self.remember("powers", n_channels, np.float64)
+        self.agreements = <double*>self.remember("agreements", n_channels, np.float64)
+        self.arrays["signs"][:] = 1
+
+    cdef void review(self) noexcept nogil:
+        """Turn over the channel that most raises the mix's power, if that doubles it."""
+        cdef Py_ssize_t c, worst = 0
+        cdef double mix_power = 0, gain, best_gain = 0
+        for c in range(self.n_channels):
+            mix_power += self.agreements[c]
+            gain = 4 * (self.powers[c] - self.agreements[c])
+            if gain >= best_gain:
+                worst, best_gain = c, gain
+        cdef bint cancels = best_gain > mix_power and best_gain > 0
+        if cancels:
+            self.signs[worst] = -self.signs[worst]
+        for c in range(self.n_channels):
+            if cancels or self.powers[c] < 1e-100:  # decay must not reach the slow denormals
+                self.powers[c] = self.agreements[c] = 0
+            self.powers[c] *= 0.9
+            self.agreements[c] *= 0.9
+
+
+cdef inline void probe(Downmix self, const sample_t* frame, double scale) noexcept nogil:
+    cdef Py_ssize_t c
+    cdef double step, mix = 0
+    for c in range(self.n_channels):
+        mix += (frame[c] * scale - self.previous[c]) * self.signs[c]
+    for c in range(self.n_channels):
+        step = (frame[c] * scale - self.previous[c]) * self.signs[c]
+        self.powers[c] += step * step
+        self.agreements[c] += step * mix
+        self.previous[c] = frame[c] * scale
+
+
+cdef inline void mix_down(
+    const sample_t* pcm, Py_ssize_t n, Py_ssize_t n_channels, const float* signs, float scale, float* mono
+) noexcept nogil:
+    cdef Py_ssize_t i, c
+    cdef float mix
+    for i in range(n):
+        mix = <float>pcm[i * n_channels] * signs[0]
+        for c in range(1, n_channels):
+            mix += <float>pcm[i * n_channels + c] * signs[c]
+        mono[i] = mix * scale
+
+
+cdef void downmix(Downmix self, const sample_t* pcm, Py_ssize_t n, float* mono) noexcept nogil:
+    cdef float scale = 1
+    if sample_t is int16_t:
+        scale = 1.0 / 32768
+    elif sample_t is int32_t:
+        scale = 1.0 / 2147483648.0
+    cdef Py_ssize_t count, i, n_channels = self.n_channels
+    cdef float signs[2]  # a local copy cannot alias the output, so the usual layouts vectorise
+    if n_channels == 1:
+        signs[0] = 1
+        mix_down(pcm, n, 1, signs, scale, mono)
+        self.state.n_samples += n
+        return
+    while n > 0:
+        count = min(n, <Py_ssize_t>(PROBE_BLOCK - self.state.n_samples % PROBE_BLOCK))
+        if n_channels == 2:
+            signs[0], signs[1] = self.signs[0], self.signs[1]
+            mix_down(pcm, count, 2, signs, scale / 2, mono)
+        else:
+            mix_down(pcm, count, n_channels, self.signs, scale / n_channels, mono)
+        i = (PROBE_STRIDE - self.state.n_samples % PROBE_STRIDE) % PROBE_STRIDE
+        while i < count:
+            probe(self, pcm + i * n_channels, scale)
+            i += PROBE_STRIDE
+        self.state.n_samples += count
+        if self.state.n_samples % PROBE_BLOCK == 0:
+            self.review()
+        pcm += count * n_channels
+        mono += count
+        n -= count

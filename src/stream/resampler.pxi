@@ -1,0 +1,53 @@
+"""A streaming change of sample rate that keeps exact time: output j lies at input position j * down / up."""
+
+cimport cython
+from libc.stdint cimport int64_t
+from libc.string cimport memmove
+
+from kernels cimport polyphase
+
+
+@cython.final
+cdef class FilterBank(Owner):
+    cdef polyphase.Filter bank
+
+    def __init__(self, int64_t up, int64_t down, int coarseness, taps):
+        self.bank.up, self.bank.down, self.bank.coarseness, self.bank.n_taps = up, down, coarseness, taps.shape[1]
+        self.bank.taps = <float*>self.keep(taps, np.float32)
+
+    def samples_needed(self, n_out):
+        """How many input samples make the first n_out outputs."""
+        return (n_out - 1) * self.bank.down // self.bank.up + self.bank.n_taps // 2 + 1
+
+
+cdef struct ResamplerState:
+    int64_t filled
+    int64_t phase
+
+
+@cython.final
+cdef class Resampler(Stage):
+    cdef public ResamplerState state
+    cdef FilterBank filters
+    cdef float* samples
+    cdef Py_ssize_t capacity
+
+    def __init__(self, FilterBank filters):
+        self.filters = filters
+        self.capacity = filters.bank.n_taps + 4096
+        self.samples = <float*>self.remember("samples", self.capacity, np.float32)
+        self.state.filled = filters.bank.n_taps // 2 - 1  # silence before the start centres the first output
+
+    cdef Py_ssize_t drain(self, float* out, Py_ssize_t space) noexcept nogil:
+        """Write as many outputs as the input and `space` allow."""
+        cdef const polyphase.Filter* bank = &self.filters.bank
+        cdef int64_t starts = self.state.filled - bank.n_taps + 1
+        if starts <= 0:
+            return 0
+        cdef Py_ssize_t n_out = min(<int64_t>space, (starts * bank.up - self.state.phase + bank.down - 1) // bank.down)
+        polyphase.filter_samples(bank, self.samples, self.state.phase, n_out, out)
+        cdef int64_t position = self.state.phase + n_out * bank.down
+        self.state.phase = position % bank.up
+        self.state.filled -= position // bank.up
+        memmove(self.samples, self.samples + position // bank.up, self.state.filled * sizeof(float))
+        return n_out

@@ -1,0 +1,14 @@
+"""What all stages of a stream share: state that is sized at creation and holds no pointers."""
+
+
+cdef class Stage(Owner):
+    """All that a stage remembers is in its `state` struct and its named `arrays`, so saving it is a copy."""
+
+    cdef readonly dict arrays
+
+    def __cinit__(self):
+        self.arrays = {}
+
+    cdef void* remember(self, str name, shape, dtype) except? NULL:
+        self.arrays[name] = aligned_zeros(shape, dtype)
+        return address(self.arrays[name])
