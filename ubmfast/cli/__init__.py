@@ -1,0 +1,43 @@
+"""The command line. Results go to standard output; progress and messages go to standard error."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from . import demo, score, segment, train
+from .messages import EXPECTED_ERRORS, complain
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version  # slow to import
+
+        from ..native import ISA
+
+        print(f"ubmfast {version('ubmfast')} ({ISA})")
+        parser.exit()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="ubmfast", description="Say when the speaker changes, and who is speaking.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and the instruction set in use")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in (demo, segment, score, train):
+        command.register(commands)
+    args = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        status: int = args.run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would complain
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    except EXPECTED_ERRORS as error:
+        complain(error)
+        return 1
+    return status

@@ -1,0 +1,49 @@
+"""`ubmfast demo`"""
+
+import argparse
+import time
+from pathlib import Path
+
+import numpy as np
+
+from ..events import Turn
+from ..io.audio import open_audio
+from ..io.rttm import read_rttm
+from ..presets import DEFAULT_PRESET, PRESETS
+from ..recording import segment
+from ..scoring import score
+
+BULLETIN = Path(__file__).parent.parent / "demo" / "bulletin.opus"
+
+
+def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    parser = commands.add_parser("demo", help="segment a bundled synthetic bulletin, beside its true turns")
+    parser.add_argument("--preset", choices=PRESETS, default=DEFAULT_PRESET, help="default: %(default)s")
+    parser.set_defaults(run=run)
+
+
+def _describe(turn: Turn) -> str:
+    return f"{turn.start:6.2f} {turn.end:6.2f}  {turn.speaker}"
+
+
+def run(args: argparse.Namespace) -> int:
+    (truth,) = read_rttm(BULLETIN.with_suffix(".rttm")).values()
+    with open_audio(BULLETIN) as source:
+        samples = np.concatenate(list(source.mono(16000)))
+    segment(samples[:0], 16000, args.preset)  # loads the model, which is not what is timed
+    started = time.process_time()
+    result = segment(samples, 16000, args.preset)
+    seconds = max(time.process_time() - started, 1e-6)
+
+    print(f"A synthetic news bulletin of {result.duration:.0f} s, read by text-to-speech voices:\n{BULLETIN}\n")
+    print(f"{'  True turns':<32}  Found by `{args.preset}`")
+    found: dict[Turn, list[str]] = {true: [] for true in truth}
+    for turn in result.turns:
+        found[max(truth, key=lambda true: min(true.end, turn.end) - max(true.start, turn.start))].append(
+            _describe(turn)
+        )
+    for true, lines in found.items():
+        print(f"{_describe(true):<32}" + f"\n{'':<32}".join(lines or ["  -"]))
+    print(f"\n{score(truth, result.turns)}")
+    print(f"Segmenting took {1000 * seconds:.1f} ms: {result.duration / seconds:,.0f} times real time.")
+    return 0

@@ -1,0 +1,55 @@
+"""`ubmfast train`"""
+
+import argparse
+import shutil
+from importlib.util import find_spec
+from pathlib import Path
+
+from ..io.files import check_output
+from ..models import save_model
+
+
+def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    kinds = commands.add_parser("train", help="train a model").add_subparsers(metavar="MODEL", required=True)
+    shared = argparse.ArgumentParser(add_help=False)
+    shared.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the model file to write")
+    shared.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
+    shared.add_argument("--jobs", type=int, metavar="N", help="threads (default: one a core)")
+    shared.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+
+    ubm = kinds.add_parser("ubm", parents=[shared], help="a universal background model, for `paper` and `lite`")
+    ubm.add_argument("folder", type=Path, metavar="DIR", help="speech, in any formats and subfolders")
+    ubm.add_argument("--components", type=int, default=64, metavar="N", help="default: 64")
+    ubm.add_argument("--iterations", type=int, default=30, metavar="N", help="of EM at full size (default: 30)")
+    ubm.set_defaults(run=_train_ubm)
+
+    broadcast = kinds.add_parser("broadcast", parents=[shared], help="the encoder of the `broadcast` preset")
+    broadcast.add_argument("folder", type=Path, metavar="DIR", help="holds speech/<speaker>/, music/, noise/ and rir/")
+    broadcast.add_argument("--steps", type=int, default=22000, metavar="N", help="default: %(default)s")
+    broadcast.add_argument("--teacher", type=Path, metavar="FILE", help="Resemblyzer's pretrained.pt")
+    broadcast.set_defaults(run=_train_broadcast)
+
+
+def _train_ubm(args: argparse.Namespace) -> int:
+    from ..train.corpus import find_audio
+    from ..train.ubm import train_ubm
+
+    check_output(args.output, find_audio(args.folder))
+    options = {"iterations": args.iterations, "seed": args.seed, "jobs": args.jobs, "progress": not args.quiet}
+    save_model(train_ubm(args.folder, args.components, **options), args.output)
+    return 0
+
+
+def _train_broadcast(args: argparse.Namespace) -> int:
+    from ..train.corpus import find_audio
+
+    if not find_spec("torch"):
+        raise ValueError('training the encoder needs torch: in the checkout, run `pip install ".[train]"`')
+    from ..train.broadcast.recipe import train_broadcast
+
+    check_output(args.output, [*find_audio(args.folder), *filter(None, [args.teacher])])
+    work = args.output.with_name(f"{args.output.name}.work")
+    options = {"steps": args.steps, "teacher": args.teacher, "seed": args.seed, "jobs": args.jobs}
+    save_model(train_broadcast(args.folder, work, progress=not args.quiet, **options), args.output)
+    shutil.rmtree(work)
+    return 0

@@ -1,0 +1,1 @@
+"""Audio, label and model files."""

@@ -1,0 +1,89 @@
+"""The output formats. Each turns events into lines as they come, so a live stream can be written too."""
+
+import csv
+import html
+import io
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, dataclass
+
+from ..events import Event, Turn
+
+SCHEMA_VERSION = 1
+
+
+def _turns(events: Iterable[Event]) -> Iterator[Turn]:
+    """Times are rounded once, here, so that onset plus duration is exactly the next turn's onset."""
+    for event in events:
+        if isinstance(event, Turn) and round(event.end, 3) > round(event.start, 3):
+            yield Turn(round(event.start, 3), round(event.end, 3), event.speaker)
+
+
+def _one_line(text: str) -> str:
+    return re.sub(r"[^\S ]", " ", text)
+
+
+def rttm_field(text: str) -> str:
+    return re.sub(r"\s", "_", text)
+
+
+def _rttm(recording: str, events: Iterable[Event]) -> Iterator[str]:
+    for turn in _turns(events):
+        times = f"{turn.start:.3f} {turn.duration:.3f}"
+        yield f"SPEAKER {rttm_field(recording)} 1 {times} <NA> <NA> {rttm_field(turn.speaker)} <NA> <NA>\n"
+
+
+def _jsonl(recording: str, events: Iterable[Event]) -> Iterator[str]:
+    yield json.dumps({"type": "header", "schema": SCHEMA_VERSION, "recording": recording}) + "\n"
+    for event in events:
+        fields = {name: round(value, 6) if isinstance(value, float) else value for name, value in asdict(event).items()}
+        yield json.dumps({"type": type(event).__name__.lower(), **fields}) + "\n"
+
+
+def _cell(text: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running the text as a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _csv(recording: str, events: Iterable[Event]) -> Iterator[str]:
+    yield "recording,start,end,speaker\n"
+    for turn in _turns(events):
+        line = io.StringIO()
+        row = _cell(_one_line(recording)), f"{turn.start:.3f}", f"{turn.end:.3f}", _cell(_one_line(turn.speaker))
+        csv.writer(line, lineterminator="\n").writerow(row)
+        yield line.getvalue()
+
+
+def _clock(seconds: float) -> str:
+    minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
+    return f"{minutes // 60:02d}:{minutes % 60:02d}:{milliseconds / 1000:06.3f}"
+
+
+def _vtt(recording: str, events: Iterable[Event]) -> Iterator[str]:
+    yield "WEBVTT\n"
+    for turn in _turns(events):
+        name = html.escape(_one_line(turn.speaker), quote=False)
+        yield f"\n{_clock(turn.start)} --> {_clock(turn.end)}\n<v {name}>{name}\n"
+
+
+def _audacity(recording: str, events: Iterable[Event]) -> Iterator[str]:
+    for turn in _turns(events):
+        yield f"{turn.start:.3f}\t{turn.end:.3f}\t{_one_line(turn.speaker)}\n"
+
+
+@dataclass(frozen=True)
+class Format:
+    suffix: str
+    lines: Callable[[str, Iterable[Event]], Iterator[str]]
+    names_recording: bool  # whether several recordings can share a file
+    heading_lines: int = 0  # that only the first of them writes
+
+
+FORMATS = {
+    "rttm": Format(".rttm", _rttm, True),
+    "jsonl": Format(".jsonl", _jsonl, True),
+    "csv": Format(".csv", _csv, True, heading_lines=1),
+    "vtt": Format(".vtt", _vtt, False),
+    "audacity": Format(".txt", _audacity, False),
+}

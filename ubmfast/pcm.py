@@ -1,0 +1,86 @@
+"""PCM arrays as the core takes them, and the filters that bring them to the front end's rate."""
+
+import math
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .native import core
+
+LOWEST_RATE, HIGHEST_RATE, MOST_CHANNELS = 1000, 768_000, 64
+PASSBAND = 0.925  # of the lower Nyquist frequency: 7.4 kHz, the top of the highest mel band
+ATTENUATION = 60  # dB
+MOST_PHASES = 1024
+
+
+def _whole_number(value: float, what: str, lowest: int, highest: int) -> int:
+    if not (isinstance(value, int | float | np.number) and lowest <= value <= highest and value == int(value)):
+        raise ValueError(f"{what} must be a whole number from {lowest} to {highest}, not {value!r}")
+    return int(value)
+
+
+def check_format(sample_rate: float, channels: float) -> tuple[int, int]:
+    return (
+        _whole_number(sample_rate, "the sample rate", LOWEST_RATE, HIGHEST_RATE),
+        _whole_number(channels, "the number of channels", 1, MOST_CHANNELS),
+    )
+
+
+def tidy(pcm: ArrayLike, channels: int | None = None) -> NDArray[Any]:
+    """A contiguous (samples, channels) array of a type that the core reads."""
+    array = np.asarray(pcm)
+    if array.dtype.kind != "f" and array.dtype.str[1:] not in ("i2", "i4"):
+        kind = type(pcm).__name__ if array.dtype.kind in "SUO" else array.dtype
+        raise TypeError(f"samples must be an array of int16, int32, or floats in +-1, not {kind}")
+    found = 1 if array.ndim == 1 else array.shape[1] if array.ndim == 2 else 0
+    if array.shape == (0,):
+        found = channels or 1
+    if found != (channels or found) or not 1 <= found <= MOST_CHANNELS:
+        wanted = "(samples,) or " * (channels in (None, 1)) + f"(samples, {channels or 'channels'})"
+        raise ValueError(f"samples must have the shape {wanted}, not {array.shape}")
+    dtype = array.dtype.newbyteorder("=") if array.dtype.str[1:] in ("i2", "i4", "f8") else np.dtype(np.float32)
+    return np.require(array, dtype.str[1:], ["C", "A"]).view(dtype.str[1:]).reshape(len(array), found)
+
+
+@lru_cache(16)
+def filter_bank(source_rate: int, target_rate: int) -> "core.FilterBank | None":
+    """A Kaiser-windowed sinc in polyphase form; None if the rates agree.
+
+    Going down, the transition band straddles the new Nyquist frequency, which halves the filter: what aliases
+    lands above the passband, where no mel band looks. Going up, it ends there, so that no image is left.
+    """
+    if source_rate == target_rate:
+        return None
+    up, down = (rate // math.gcd(source_rate, target_rate) for rate in (target_rate, source_rate))
+    nyquist = min(1, up / down) / 2  # in cycles per input sample
+    transition = (1 - PASSBAND) * nyquist * (2 if up < down else 1)
+    cutoff = PASSBAND * nyquist + transition / 2
+    n_taps = 16 * math.ceil((ATTENUATION - 8) / (14.36 * transition) / 16 - 0.1)
+    coarseness = max(0, math.ceil(math.log2(up / MOST_PHASES)))
+    phases = (np.arange(0, up, 2**coarseness) + (2**coarseness - 1) / 2) / up
+    offsets = np.arange(n_taps) - (n_taps // 2 - 1) - phases[:, None]
+    window = np.i0(0.1102 * (ATTENUATION - 8.7) * np.sqrt(np.maximum(0, 1 - (2 * offsets / n_taps) ** 2)))
+    taps = np.sinc(2 * cutoff * offsets) * window
+    return core.FilterBank(up, down, coarseness, taps / taps.sum(1, keepdims=True))
+
+
+def mono_blocks(
+    blocks: Iterable[ArrayLike], sample_rate: int, channels: int, target_rate: int
+) -> Iterator[NDArray[np.float32]]:
+    """The blocks downmixed and resampled exactly as a stream does it."""
+    sample_rate, channels = check_format(sample_rate, channels)
+    converter = core.Converter(channels, filter_bank(sample_rate, target_rate))
+    for block in blocks:
+        yield converter.convert(tidy(block, channels))
+    yield converter.convert(converter.tail())
+
+
+def to_mono(pcm: ArrayLike, sample_rate: int, target_rate: int = 16000) -> NDArray[np.float32]:
+    """A whole signal as mono floats at `target_rate`."""
+    array = tidy(pcm)
+    if array.dtype == np.float32 and array.shape[1] == 1 and sample_rate == target_rate:
+        return array[:, 0]
+    return np.concatenate(list(mono_blocks([array], sample_rate, array.shape[1], target_rate)))

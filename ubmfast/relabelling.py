@@ -1,0 +1,141 @@
+"""The second pass: with a whole recording's voices in hand, decide again which runs share a speaker."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .events import Change, Event, Turn, speaker_label
+
+Vectors = NDArray[np.float64]
+Labels = NDArray[np.intp]
+
+SAME_SPEAKER = 0.62  # the cosine above which two well-heard voices are one speaker
+NOISE = 0.6  # seconds of speech in which a voice vector is half noise
+ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class SpeakerCount:
+    least: int = 1
+    most: int | None = None
+
+    @classmethod
+    def of(cls, exact: int | None, least: int | None, most: int | None) -> "SpeakerCount":
+        if exact is not None:
+            if (least, most) != (None, None):
+                raise ValueError("give an exact number of speakers, or a least and a greatest, not both")
+            least = most = exact
+        if any(count is not None and (count != int(count) or count < 1) for count in (least, most)):
+            raise ValueError("a number of speakers must be a whole number, at least 1")
+        if least and most and least > most:
+            raise ValueError("the least number of speakers is above the greatest")
+        return cls(least or 1, most)
+
+
+def _lengths(vectors: Vectors) -> Vectors:
+    return np.asarray(np.maximum(np.linalg.norm(vectors, axis=-1), 1e-9))
+
+
+def _pool(voices: Vectors, labels: Labels) -> Vectors:
+    sums = np.zeros((labels.max() + 1, voices.shape[1]))
+    np.add.at(sums, labels, voices)
+    return sums
+
+
+def _compact(labels: Labels) -> Labels:
+    """Numbered in order of first appearance."""
+    _, firsts, dense = np.unique(labels, return_index=True, return_inverse=True)
+    return np.asarray(np.argsort(np.argsort(firsts))[dense])
+
+
+def _clarity(lengths: Vectors) -> Vectors:
+    """The expected cosine between a sum of this length and its speaker's true voice."""
+    return np.sqrt(lengths / (lengths + NOISE))
+
+
+def _merge(voices: Vectors, labels: Labels, count: SpeakerCount) -> Labels:
+    """Join speakers that sound the same; then, while there are too many, those whose joining costs least."""
+    sums, target = _pool(voices, labels), np.arange(labels.max() + 1)
+    products, alive = sums @ sums.T, np.ones(len(sums), bool)
+    while alive.sum() > count.least:
+        rows = np.flatnonzero(alive)
+        dots = products[np.ix_(rows, rows)]
+        lengths = np.sqrt(np.maximum(dots.diagonal(), 1e-18))
+        scale = lengths * _clarity(lengths)
+        merit = dots / np.outer(scale, scale) - SAME_SPEAKER
+        np.fill_diagonal(merit, -np.inf)
+        if merit.max() < 0:
+            if count.most is None or len(rows) <= count.most:
+                break
+            merit = np.sqrt(np.maximum(np.add.outer(lengths**2, lengths**2) + 2 * dots, 0)) - np.add.outer(
+                lengths, lengths
+            )
+            np.fill_diagonal(merit, -np.inf)
+        kept, gone = rows[list(np.unravel_index(merit.argmax(), merit.shape))]
+        products[kept] += products[gone]
+        products[:, kept] += products[:, gone]
+        alive[gone], target[target == gone] = False, kept
+    return _compact(target[labels])
+
+
+def _reassign(voices: Vectors, labels: Labels, count: SpeakerCount) -> Labels:
+    """Move each run to the speaker it is most like, judging its own speaker without it."""
+    sums, sizes, labels = _pool(voices, labels), np.bincount(labels), labels.copy()
+    for index, voice in enumerate(voices):
+        own = labels[index]
+        sums[own] -= voice
+        sizes[own] -= 1
+        lengths, length = _lengths(sums), _lengths(voice)
+        likeness = np.where(sizes > 0, sums @ voice / (lengths * length * _clarity(length)), -np.inf)
+        if sizes[own] == 0:  # alone, it stays a speaker unless it is clearly another's
+            likeness[own] = SAME_SPEAKER if np.count_nonzero(sizes) >= count.least else np.inf
+        labels[index] = likeness.argmax()
+        sums[labels[index]] += voice
+        sizes[labels[index]] += 1
+    return _compact(labels)
+
+
+def _split(voices: Vectors, labels: Labels, count: SpeakerCount) -> Labels:
+    """While there are too few speakers, the run that fits its own the worst founds another."""
+    labels = labels.copy()
+    for new in range(labels.max() + 1, min(count.least, len(voices))):
+        pooled = _pool(voices, labels)[labels]
+        misfit = _lengths(voices) + _lengths(pooled - voices) - _lengths(pooled)
+        labels[np.where(np.bincount(labels)[labels] > 1, misfit, -np.inf).argmax()] = new
+    return labels
+
+
+def cluster(voices: Vectors, first_guess: Labels, count: SpeakerCount) -> Labels:
+    """A speaker for each voice. Starting from the live labels keeps the cost near linear in the recording's length."""
+    labels = _split(voices, _compact(first_guess), count)
+    for _ in range(ROUNDS):
+        labels = _merge(voices, _reassign(voices, labels, count), count)
+    return _reassign(voices, labels, count)
+
+
+def relabel(
+    events: Sequence[Event], voices: Vectors, count: SpeakerCount, duration: float
+) -> tuple[list[Event], Vectors]:
+    """The events with new labels, and each new speaker's voice. `voices` has a row for each turn."""
+    turns = [event for event in events if isinstance(event, Turn)]
+    if not turns:
+        return list(events), voices
+    confidences = {event.time: event.confidence for event in events if isinstance(event, Change)}
+    runs = np.cumsum([turn.start in confidences for turn in turns])
+    if runs[-1] + 1 < count.least:  # a pause may then be a change too
+        runs = np.arange(len(turns))
+    first_guess = np.zeros(runs[-1] + 1, np.intp)
+    first_guess[runs] = np.unique([turn.speaker for turn in turns], return_inverse=True)[1]
+    labels = cluster(_pool(voices, runs), first_guess, count)[runs]
+
+    relabelled = [replace(event, decided_at=duration) for event in events if not isinstance(event, Turn | Change)]
+    result: list[Event] = list(relabelled)
+    for index, turn in enumerate(turns):
+        speaker = speaker_label(labels[index])
+        if index and labels[index] != labels[index - 1]:
+            result.append(Change(turn.start, confidences.get(turn.start, 0.5), speaker, duration))
+        result.append(Turn(turn.start, turn.end, speaker, duration))
+    result.sort(key=lambda event: (event.end, 0) if isinstance(event, Turn) else (event.time, 1))
+    return result, _pool(voices, labels)

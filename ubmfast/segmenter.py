@@ -1,0 +1,109 @@
+"""Segmenting a stream."""
+
+from dataclasses import replace
+
+from numpy.typing import ArrayLike
+
+from .encoder import Encoder
+from .events import Change, Event, Speech, Turn, speaker_label
+from .frontend import analyser
+from .io.files import PathLike
+from .mixture import Mixture
+from .models import Model, as_model, shipped_model
+from .native import core
+from .pcm import check_format, filter_bank, tidy
+from .presets import DEFAULT_PRESET, PRESETS, BroadcastSettings, Settings
+
+CHANGE, SPEECH_ON, SPEECH_OFF, TURN = range(4)
+
+
+def configure(
+    preset: str | Settings | None, model: Model | PathLike | None, latency: float | None
+) -> tuple[Settings, Model]:
+    """Settings and a model that suit each other. A UBM with no preset named means `lite`."""
+    model = None if model is None else as_model(model)
+    if preset is None:
+        preset = "lite" if isinstance(model, Mixture) else DEFAULT_PRESET
+    settings = PRESETS.get(preset) if isinstance(preset, str) else preset
+    if not isinstance(settings, Settings):
+        raise ValueError(f"no preset {preset!r}; choose from {', '.join(PRESETS)}")
+    if isinstance(settings, BroadcastSettings):
+        if not isinstance(model, Encoder | None):
+            raise ValueError("the broadcast preset needs an encoder; a UBM is for `lite` and `paper`")
+        return settings if latency is None else replace(settings, latency=latency), model or shipped_model("encoder")
+    if not isinstance(model, Mixture | None):
+        raise ValueError("`lite` and `paper` need a UBM; an encoder is for the broadcast preset")
+    if latency is not None:
+        raise ValueError("only the broadcast preset takes a latency; the others wait for their 3 s window")
+    return settings, model or shipped_model("ubm")
+
+
+class Segmenter:
+    """One stream. Push PCM as it comes; how it is cut into chunks never changes the events."""
+
+    def __init__(
+        self,
+        sample_rate: int = 16000,
+        channels: int = 1,
+        preset: str | Settings | None = None,
+        *,
+        model: Model | PathLike | None = None,
+        latency: float | None = None,
+    ) -> None:
+        self.sample_rate, self.channels = check_format(sample_rate, channels)
+        self.settings, self.model = configure(preset, model, latency)
+        if self.model.front_end is None:
+            raise ValueError("this model does not say how its frames are made, so it cannot take audio")
+        self._front_end = self.model.front_end
+        self._tick = self._front_end.hop_length * (2 if isinstance(self.model, Encoder) else 1)
+        self._filters = filter_bank(self.sample_rate, self._front_end.sample_rate)
+        self.reset()
+
+    def reset(self) -> None:
+        """Start a new stream."""
+        detector: core.Detector
+        if isinstance(self.model, Encoder):
+            detector = core.BroadcastDetector(self.settings, self.model._network, self.model.tick_seconds)
+        else:
+            detector = core.PaperDetector(
+                self.settings, self.model._scorer, self.model.covariance, self._front_end.frame_rate
+            )
+        self._stream = core.Stream(core.Converter(self.channels, self._filters), analyser(self._front_end), detector)
+        self._finished = False
+
+    @property
+    def time(self) -> float:
+        """Seconds of audio pushed so far."""
+        return self._stream.n_samples / self.sample_rate
+
+    def push(self, pcm: ArrayLike) -> list[Event]:
+        """Take (samples,) or (samples, channels) of int16, int32, or floats in +-1, and return the events decided."""
+        if self._finished:
+            raise ValueError("this stream is finished; call reset() to start another")
+        raw = self._stream.push(pcm)
+        if raw is None:
+            raw = self._stream.push(tidy(pcm, self.channels))
+        return [self._event(*event) for event in raw] if raw else []
+
+    def finish(self) -> list[Event]:
+        """End the stream, and return the events that were still open."""
+        if self._finished:
+            return []
+        raw = self._stream.finish()
+        self._finished = True
+        return [self._event(*event) for event in raw]
+
+    def _event(
+        self, kind: int, start: int, end: int, speaker: int, confidence: float, frames_heard: int, voices: bytes
+    ) -> Event:
+        front_end, now = self._front_end, self.time
+        needed = (frames_heard - 1) * front_end.hop_length + front_end.frame_length
+        if self._filters:
+            needed = self._filters.samples_needed(needed)
+        decided_at = now if self._finished else needed / self.sample_rate
+        time, until = (min(now, tick * self._tick / front_end.sample_rate) for tick in (start, end))
+        if kind == TURN:
+            return Turn(time, until, speaker_label(speaker), decided_at)
+        if kind == CHANGE:
+            return Change(time, confidence, speaker_label(speaker), decided_at)
+        return Speech(time, kind == SPEECH_ON, decided_at)
