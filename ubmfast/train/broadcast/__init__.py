@@ -1,0 +1,1 @@
+"""Training the broadcast encoder. It needs torch, which nothing outside this package imports."""

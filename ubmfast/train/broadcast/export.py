@@ -1,0 +1,74 @@
+"""A trained network as the core's layers, with its voice space put in standard form."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ... import encoder
+from ...encoder import DELAY, N_VOICE, Encoder
+from .examples import Example
+from .network import Layer, Network
+
+PIECE = 25  # ticks: one second
+WHITENING = 0.5  # 1 would make a speaker vary equally in all directions
+
+
+def _bfloat16_bits(weights: Tensor) -> np.typing.NDArray[np.uint16]:
+    return weights.detach().bfloat16().view(torch.uint16).numpy()
+
+
+def _convert(layer: nn.Module, source: int) -> encoder.Layer:
+    if isinstance(layer, Layer):
+        norm = layer.norm
+        mean, variance = norm.get_buffer("running_mean"), norm.get_buffer("running_var")
+        scale = (norm.weight / (variance + norm.eps).sqrt()).detach()
+        bias = (norm.bias - scale * mean).detach()
+        weights = _bfloat16_bits(layer.linear.weight).reshape(len(scale), len(layer.lags), layer.n_in)
+        return encoder.Layer(source, layer.lags, layer.skip, True, weights, scale.numpy(), bias.numpy())
+    assert isinstance(layer, nn.Linear)
+    spare = -layer.out_features % 32
+    weights = np.pad(_bfloat16_bits(layer.weight), ((0, spare), (0, 0)))[:, None]
+    offsets = np.pad(layer.bias.detach().numpy(), (0, spare))
+    return encoder.Layer(source, (0,), None, False, weights, np.ones_like(offsets), offsets)
+
+
+def to_encoder(network: Network) -> Encoder:
+    layers: list[encoder.Layer] = []
+    for branch in (network.trunk, network.voice, network.activity):
+        for index, layer in enumerate(branch):
+            layers.append(_convert(layer, len(layers) if index or not layers else len(network.trunk)))
+    return Encoder(tuple(layers), len(network.trunk) + len(network.voice) - 1)
+
+
+@torch.no_grad()
+def standardise(network: Network, examples: Iterable[Example], whitening: float = WHITENING) -> None:
+    """Centre the voice vectors, damp the directions in which one speaker varies, and give a second unit length.
+
+    The preset's thresholds assume this form, so they carry over to a retrained model.
+    """
+    pieces, weights, differences = [], [], []
+    for example in examples:
+        voice, activity = (outputs[DELAY:] for outputs in network(torch.from_numpy(example.features)))
+        weight = voice[:, N_VOICE].sigmoid() * activity[:, 0].sigmoid()
+        for alone in example.alone[:, : len(voice)]:
+            ticks = np.flatnonzero(alone)[: alone.sum() // PIECE * PIECE].reshape(-1, PIECE)
+            sums = (voice[ticks, :N_VOICE] * weight[ticks, None]).sum(1)
+            pieces.append(sums)
+            weights.append(weight[ticks].sum(1))
+            differences.append(nn.functional.normalize(sums).diff(dim=0))
+    sums, totals, within = torch.cat(pieces), torch.cat(weights), torch.cat(differences)
+    mean = sums.sum(0) / totals.sum()
+    spreads, axes = torch.linalg.eigh(within.T @ within)
+    transform = axes * (spreads + 0.1 * spreads.mean()) ** (-whitening / 2) @ axes.T
+    transform /= ((sums - totals[:, None] * mean) @ transform).norm(dim=1).mean()
+    output = network.voice[-1]
+    assert isinstance(output, nn.Linear)
+    output.weight[:N_VOICE] = transform @ output.weight[:N_VOICE]
+    output.bias[:N_VOICE] = transform @ (output.bias[:N_VOICE] - mean)
+
+
+def export(network: Network, examples: Iterable[Example]) -> Encoder:
+    standardise(network.eval(), examples)
+    return to_encoder(network)

@@ -1,0 +1,85 @@
+"""The training loop, which checkpoints as it goes and resumes where it stopped."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from ...io.files import replacing
+from .examples import Example
+from .network import Layer, Network
+from .objective import Objective, collate
+from .perturbation import perturb
+
+BATCH = 32
+FRESH = 8  # conversations simulated for each step; simulating one costs as much as learning from it
+POOL = 4000  # recent conversations, from which the rest of a batch is drawn
+LEARNING_RATE = 4e-3
+WEIGHT_DECAY = 0.12
+CHECKPOINT_SECONDS = 60
+
+
+def fastest_dtype() -> torch.dtype:
+    """bfloat16 halves the time where the processor has it, and is far slower where it is emulated."""
+    native = torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()  # type: ignore[no-untyped-call]
+    return torch.bfloat16 if native else torch.float32
+
+
+def _optimisers(network: Network, objective: Objective) -> list[torch.optim.Optimizer]:
+    hidden = [layer.linear.weight for layer in network.modules() if isinstance(layer, Layer)]
+    others = [p for p in (*network.parameters(), *objective.parameters()) if not any(p is weight for weight in hidden)]
+    return [
+        torch.optim.Muon(hidden, weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0.01, fused=True),
+    ]
+
+
+def fit(
+    network: Network,
+    objective: Objective,
+    simulate: Callable[[np.random.Generator], Example],
+    steps: int,
+    seed: int,
+    checkpoint: Path,
+    progress: bool,
+) -> None:
+    """Train in place. Each step has its own random seed, so a resumed run equals an unbroken one."""
+    optimisers = _optimisers(network, objective)
+    parts: list[torch.nn.Module | torch.optim.Optimizer] = [network, objective, *optimisers]
+    done, dtype = 0, fastest_dtype()
+    if checkpoint.exists():
+        done, states = torch.load(checkpoint, weights_only=True)
+        for part, state in zip(parts, states, strict=True):
+            part.load_state_dict(state)
+
+    def fresh(step: int) -> list[Example]:
+        rng = np.random.default_rng([seed, 1, step])
+        return [simulate(rng) for _ in range(FRESH)]
+
+    refill = range(max(0, done - POOL // FRESH), done) if done < steps else ()
+    pool = deque((example for step in refill for example in fresh(step)), POOL)
+    saved_at = time.monotonic()
+    with tqdm(range(done, steps), "Training", steps, initial=done, mininterval=1, disable=not progress) as bar:
+        for step in bar:
+            pool.extend(fresh(step))
+            rng = np.random.default_rng([seed, 2, step])
+            picks = (*range(-FRESH, 0), *rng.integers(len(pool), size=BATCH - FRESH))
+            batch = collate(rng, [perturb(rng, pool[index]) for index in picks])
+            torch.manual_seed(int(rng.integers(1 << 62)))
+            with torch.autocast("cpu", torch.bfloat16, enabled=dtype == torch.bfloat16):
+                voice, activity = network(batch.features.to(dtype))
+            losses = objective(voice, activity, batch, step / steps)
+            torch.autograd.backward(list(losses.values()))
+            for optimiser in optimisers:
+                optimiser.param_groups[0]["lr"] = LEARNING_RATE * min((step + 1) / 50, 1, (1 - step / steps) / 0.7)
+                optimiser.step()
+                optimiser.zero_grad()
+            bar.set_postfix({name: f"{loss.item():.2f}" for name, loss in losses.items()}, refresh=False)
+            if time.monotonic() - saved_at > CHECKPOINT_SECONDS or step + 1 == steps:
+                with replacing(checkpoint) as file:
+                    torch.save((step + 1, [part.state_dict() for part in parts]), file)
+                saved_at = time.monotonic()

@@ -1,0 +1,110 @@
+"""What the encoder learns: who speaks in a short span, and where speech, changes and overlap are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, normalize, softplus
+
+from ...encoder import DELAY, N_VOICE
+from .examples import TICKS, Example
+
+SPANS = 8  # pooled from each conversation
+LABELLED = TICKS - DELAY
+
+
+@dataclass(frozen=True)
+class Batch:
+    features: Tensor  # (batch * TICKS, n_inputs): the conversations back to back, as one stream
+    activity: Tensor  # (batch, LABELLED, 3)
+    spans: Tensor  # (batch, SPANS, LABELLED), one where a tick belongs to the span
+    identities: Tensor  # (batch, SPANS), -1 where a span is unused
+
+
+def collate(rng: np.random.Generator, examples: Sequence[Example]) -> Batch:
+    spans = np.zeros((len(examples), SPANS, LABELLED), np.float32)
+    identities = np.full((len(examples), SPANS), -1)
+    for row, example in enumerate(examples):
+        alone = zip(example.identities, map(np.flatnonzero, example.alone[:, :LABELLED]), strict=True)
+        heard = [(who, ticks) for who, ticks in alone if len(ticks) >= 10]
+        for slot in range(SPANS if heard else 0):
+            identities[row, slot], ticks = heard[slot % len(heard)]
+            length = min(len(ticks), int(12 * 6 ** rng.random()))  # 0.5 to 3 s
+            spans[row, slot, ticks[rng.integers(len(ticks) - length + 1) :][:length]] = 1
+    features = np.concatenate([example.features for example in examples])
+    activity = np.stack([example.activity[:LABELLED] for example in examples])
+    return Batch(*map(torch.from_numpy, (features, activity, spans, identities)))
+
+
+def labelled(outputs: Tensor) -> Tensor:
+    """The network's outputs as (batch, LABELLED, width), lined up with the labels."""
+    return outputs.reshape(-1, TICKS, outputs.shape[1])[:, DELAY:].float()
+
+
+def _mean(values: Tensor) -> Tensor:
+    return values.sum() / max(1, values.numel())
+
+
+class Objective(nn.Module):
+    """The weighted losses. `descriptions` are a teacher's vectors for the identities, if there is one."""
+
+    centres: Tensor
+    targets: Tensor
+
+    def __init__(self, n_identities: int, descriptions: NDArray[np.float32] | None) -> None:
+        super().__init__()
+        self.taught = descriptions is not None
+        targets = torch.randn(n_identities, N_VOICE)
+        if descriptions is not None:  # its main axes, half whitened
+            axes, spreads, _ = np.linalg.svd(descriptions - descriptions.mean(0), full_matrices=False)
+            kept = torch.from_numpy(axes * np.sqrt(spreads))[:, :N_VOICE]
+            targets = nn.functional.pad(kept, (0, N_VOICE - kept.shape[1]))
+        self.register_buffer("targets", normalize(targets))
+        self.register_buffer("centres", 0.8 * normalize(targets))
+        self.to_teacher = nn.Parameter(torch.eye(N_VOICE))
+        self.pair_curve = nn.Parameter(torch.tensor([0.4, 0.0, 0.0, 0.0]))
+
+    def forward(self, voice: Tensor, activity: Tensor, batch: Batch, progress: float) -> dict[str, Tensor]:
+        voice = labelled(voice)
+        pooled = normalize(batch.spans * voice[:, None, :, N_VOICE].sigmoid() @ voice[..., :N_VOICE], dim=2)
+        used = batch.identities >= 0
+        vectors, identities, lengths = pooled[used], batch.identities[used], batch.spans.sum(2)
+        errors = binary_cross_entropy_with_logits(labelled(activity), batch.activity, reduction="none").mean((0, 1))
+        agreement = (normalize(vectors @ self.to_teacher) * self.targets[identities]).sum(1)
+        losses = {
+            "identity": self._identity(vectors, identities, lengths[used], margin=0.2 * min(1, progress / 0.15)),
+            "pairs": 8 * self._pairs(pooled, batch, lengths),
+            # The teacher speeds the start, but has limits of its own, so its say shrinks.
+            "teacher": self.taught * (20 - 12 * progress) * _mean(1 - agreement),
+            "speech": 5 * errors[0],
+            "change": 8 * errors[1],
+            "overlap": 2 * errors[2],
+        }
+        self._follow(vectors.detach(), identities, rate=0.2 - 0.12 * progress)
+        return losses
+
+    def _identity(self, vectors: Tensor, identities: Tensor, lengths: Tensor, margin: float) -> Tensor:
+        """Margin softmax over all identities, which teaches a voice that survives any channel."""
+        scale = (30 * (lengths / 50).clamp(max=1) ** 0.3)[:, None]  # short spans say less
+        logits = (vectors * scale @ normalize(self.centres).T).scatter_add_(1, identities[:, None], -margin * scale)
+        return _mean(cross_entropy(logits, identities, reduction="none"))
+
+    def _pairs(self, pooled: Tensor, batch: Batch, lengths: Tensor) -> Tensor:
+        """Same or different, for separate spans of one conversation: the question that a stream asks."""
+        used = batch.identities >= 0
+        separate = used[:, :, None] & used[:, None] & (batch.spans @ batch.spans.mT == 0)
+        same = batch.identities[:, :, None] == batch.identities[:, None]
+        noise = 15 / lengths.clamp(min=1)
+        noise = (noise[:, :, None] + noise[:, None]).log()
+        threshold, threshold_slope, gain, gain_slope = self.pair_curve
+        logits = (pooled @ pooled.mT - threshold - threshold_slope * noise) * 10 * (gain + gain_slope * noise).exp()
+        return (_mean(softplus(-logits[separate & same])) + _mean(softplus(logits[separate & ~same]))) / 2
+
+    def _follow(self, vectors: Tensor, identities: Tensor, rate: float) -> None:
+        """Centres are running means. Each is seen too seldom for gradient steps to keep up with the network."""
+        seen, rows = torch.unique(identities, return_inverse=True)
+        means = normalize(torch.zeros(len(seen), N_VOICE).index_add_(0, rows, vectors - vectors.mean(0)))
+        self.centres[seen] = self.centres[seen].lerp(means, rate)

@@ -1,0 +1,70 @@
+"""From a folder of recordings to an encoder."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from ...encoder import Encoder
+from ...io.files import PathLike, replacing
+from .backgrounds import Backgrounds
+from .channels import Channels
+from .conversations import Simulator
+from .examples import Example, ExampleMaker
+from .export import export
+from .fit import fastest_dtype, fit
+from .material import fingerprint, load_material
+from .network import Network
+from .objective import Objective
+from .teacher import Teacher, describe_voices
+
+
+def _claim(work: Path, recipe: dict[str, object]) -> None:
+    """Start a work folder, or check that an existing one belongs to this very run."""
+    note = work / "recipe.json"
+    work.mkdir(mode=0o700, exist_ok=True)  # it holds decoded speech
+    if not any(work.iterdir()):
+        note.write_text(json.dumps(recipe))
+    if not note.exists() or note.read_text() != json.dumps(recipe):
+        raise ValueError(f"{work}: holds a run with other data or settings; repeat those, or delete the folder")
+
+
+def train_broadcast(
+    folder: PathLike,
+    work: PathLike,
+    *,
+    steps: int,
+    teacher: PathLike | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: bool = False,
+) -> Encoder:
+    """Train on `folder`, keeping decoded audio and checkpoints in `work`. The same call resumes a stopped run."""
+    folder, work, jobs = Path(folder), Path(work), (os.cpu_count() or 1) if jobs is None else jobs
+    if min(steps, jobs) < 1:
+        raise ValueError("steps and jobs must be at least 1")
+    torch.set_num_threads(jobs)
+    guide = Teacher(Path(teacher), fastest_dtype()) if teacher else None
+    _claim(work, {"data": fingerprint(folder), "steps": steps, "seed": seed, "teacher": bool(guide)})
+    material = load_material(folder, work, jobs, progress)
+    described = work / "teacher.npy"
+    if guide and not described.exists():
+        with replacing(described) as file:
+            np.save(file, describe_voices(guide, material.voices, progress))
+
+    rng, bank_size = np.random.default_rng([seed, 0]), min(500, 10 + steps // 4)
+    channels = Channels(rng, material.rooms, bank_size)
+    backgrounds = Backgrounds(rng, material.music, material.noise, material.voices, channels, 4 * bank_size)
+    simulator = Simulator(material.voices, channels, backgrounds)
+    make_example = ExampleMaker(channels)
+
+    def simulate(rng: np.random.Generator) -> Example:
+        return make_example(rng, simulator.draw(rng))
+
+    torch.manual_seed(seed)
+    network, objective = Network(), Objective(simulator.n_identities, np.load(described) if guide else None)
+    fit(network, objective, simulate, steps, seed, work / "checkpoint.pt", progress)
+    rng = np.random.default_rng([seed, 3])
+    return export(network, (simulate(rng) for _ in range(4 * bank_size)))

@@ -1,0 +1,67 @@
+"""Speakers' recordings, with where each one holds speech and where it can be cut."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage, signal
+
+STEP = 160  # samples in each 10 ms step of the labels
+
+
+@dataclass(frozen=True)
+class Voice:
+    """All that one speaker said. Positions count 10 ms steps."""
+
+    samples: NDArray[np.int16]
+    speech: NDArray[np.bool_]
+    onsets: NDArray[np.intp]
+    offsets: NDArray[np.intp]
+    rms: float
+    colour: NDArray[np.float64]  # the log gains, from 0 to 8 kHz, that set it apart from average speech
+
+    @property
+    def seconds(self) -> float:
+        return float(self.speech.sum()) / 100
+
+    def pauses(self) -> NDArray[np.int16]:
+        """What lies between the words: room tone, breaths, clicks."""
+        return self.samples.reshape(-1, STEP)[~ndimage.binary_dilation(self.speech, iterations=5)].ravel()
+
+    def phrase(self, rng: np.random.Generator, steps: int) -> tuple[int, int]:
+        """A random stretch of about `steps` that starts and ends between words."""
+        last = max(1, int(np.searchsorted(self.onsets, self.offsets[-1] - steps)))
+        start = int(self.onsets[rng.integers(last)])
+        ends = self.offsets[self.offsets > start]
+        end = int(ends[np.abs(ends - start - steps).argmin()])
+        return start, min(end, start + 2 * steps)
+
+
+def _colour(samples: NDArray[np.int16]) -> NDArray[np.float64]:
+    hertz, power = signal.welch(samples[: 60 * 16000].astype(np.float32), 16000, nperseg=256, noverlap=0)
+    excess = ndimage.gaussian_filter1d(np.log(power + 1e-9), 4) + np.log1p((hertz / 500) ** 2)
+    return np.asarray(np.clip(excess - np.median(excess[2:48]), -3.5, 3.5) / 2)
+
+
+def label_voice(samples: NDArray[np.int16]) -> Voice | None:
+    """Find the speech in a fairly clean recording by its energy; None if there is under a second."""
+    steps = len(samples) // STEP
+    if steps < 100:
+        return None
+    samples = samples[: steps * STEP]
+    band = signal.sosfilt(signal.butter(2, (150, 5000), "bandpass", fs=16000, output="sos"), samples)
+    power = ndimage.uniform_filter1d(np.square(band).reshape(steps, STEP).mean(1), 3)
+    level = 10 * np.log10(np.maximum(power, 0) + 1e-2)
+    # Local extremes, because a speaker's recordings differ in gain and noise.
+    peak = np.maximum(ndimage.maximum_filter1d(level, 300), np.percentile(level, 90) - 6)
+    floor = ndimage.percentile_filter(level, 5, 400)
+    loud = level > np.clip(floor + 8, peak - 34, peak - 16)
+    # A word holds a vowel: at least 60 ms near the peak. Clicks and breaths do not.
+    vowel = ndimage.binary_opening(level > peak - 18, np.ones(6, bool))
+    words = ndimage.binary_propagation(vowel, mask=ndimage.binary_closing(loud, np.ones(6, bool)))
+    if words.sum() < 100:
+        return None
+    edges = np.flatnonzero(np.diff(words, prepend=False, append=False))
+    speech = ndimage.binary_closing(words, np.ones(20, bool)) | words
+    rms = float(np.sqrt(np.square(samples.reshape(steps, STEP)[words], dtype=np.float64).mean()))
+    return Voice(samples, speech, edges[::2], edges[1::2], rms, _colour(samples))
