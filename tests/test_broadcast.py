@@ -1,0 +1,183 @@
+"""What the default preset does with voices, noises and channels."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+import soxr
+from signals import RATE, assert_about_the_same, cut
+
+import ubmfast
+from ubmfast import Change, Speech, Turn
+from ubmfast.native import core
+from ubmfast.presets import PRESETS
+from ubmfast.relabelling import SpeakerCount, cluster
+from ubmfast.segmenter import TURN
+
+TIME = np.arange(20 * RATE) / RATE
+
+
+@pytest.fixture(scope="module")
+def result(bulletin):
+    return ubmfast.segment(bulletin, RATE)
+
+
+def music():
+    pitch = 220 * 2 ** (np.resize([0, 4, 7, 12, 7, 5, 9, 2], 80)[(4 * TIME).astype(int)] / 12)
+    phase = 2 * np.pi * np.cumsum(pitch) / RATE
+    melody = sum(np.sin(k * phase) / k for k in range(1, 9)) * np.exp(-6 * (TIME % 0.25))
+    return np.float32(0.06 * melody + 0.03 * np.sin(2 * np.pi * 110 * TIME))
+
+
+def applause(rng):
+    return np.convolve(rng.random(len(TIME)) < 0.004, np.exp(-np.arange(400) / 60), "same") * rng.normal(
+        0, 0.1, len(TIME)
+    )
+
+
+def speakers(result):
+    return [turn.speaker for turn in result.turns]
+
+
+def test_it_is_the_default_and_its_model_is_small():
+    assert ubmfast.Segmenter().settings == PRESETS["broadcast"]
+    assert (Path(ubmfast.models.__file__).parent / "encoder.npz").stat().st_size < 2_000_000
+
+
+def test_returning_speakers_keep_their_labels_and_the_sting_is_no_speaker(result, truth):
+    assert speakers(result) == [f"SPEAKER_0{index}" for index in (0, 1, 0, 1, 0, 2, 0)]
+    assert [change.speaker for change in result.changes] == speakers(result)[1:]
+    assert all(0.5 <= change.confidence <= 1 for change in result.changes)
+    assert np.abs([found.start - true.start for found, true in zip(result.turns, truth, strict=True)]).max() < 0.15
+
+
+@pytest.mark.parametrize("latency", [1, 1.5, 2, 3, 5])
+@pytest.mark.parametrize("rate", [8000, 44100])
+def test_events_come_within_the_latency(bulletin, truth, latency, rate):
+    result = ubmfast.segment(soxr.resample(bulletin, RATE, rate), rate, latency=latency)
+    assert ubmfast.score(truth, result.turns).f1 > 0.8
+    assert (
+        max(event.decided_at - event.time for event in result.events if isinstance(event, Change | Speech)) <= latency
+    )
+
+
+def test_turns_with_no_pause_between_them_are_cut_without_bias(bulletin, truth):
+    pieces = [
+        cut(bulletin, truth[index])[shift : shift + 60_000] for shift in (0, 3000, 7000) for index in (0, 1, 5, 3)
+    ]
+    changes = ubmfast.segment(np.concatenate(pieces), RATE).changes
+    assert len(changes) == 11
+    assert abs(np.mean([change.time - 3.75 * (index + 1) for index, change in enumerate(changes)])) < 0.1
+
+
+@pytest.mark.parametrize("rate", [8000, 22050, 44100, 48000])
+def test_the_sample_rate_does_not_matter(bulletin, result, rate):
+    assert_about_the_same(ubmfast.segment(soxr.resample(bulletin, RATE, rate), rate), result, 0.2)
+
+
+@pytest.mark.parametrize(
+    "change", [lambda x: x * 10, lambda x: x / 10, lambda x: x / 300, lambda x: x + 0.3, lambda x: x.clip(-0.1, 0.1)]
+)
+def test_gain_offset_and_clipping_do_not_matter(bulletin, result, change):
+    assert_about_the_same(ubmfast.segment(change(bulletin), RATE), result, 0.2)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.mp3", "mp3"), ("a.mp2", "mp2"), ("a.m4a", "aac"), ("a.wav", "pcm_mulaw")]
+)
+def test_the_codec_does_not_matter(bulletin, result, tmp_path, name, codec):
+    with av.open(tmp_path / name, "w") as container:
+        stream = container.add_stream(codec, RATE, layout="mono", bit_rate=24000)
+        frame = av.AudioFrame.from_ndarray(bulletin[None], "flt", "mono")
+        frame.sample_rate = RATE
+        container.mux(stream.encode(frame) + stream.encode(None))
+    assert_about_the_same(ubmfast.segment(tmp_path / name), result, 0.2)
+
+
+@pytest.mark.parametrize("preset", ["broadcast", "lite"])
+def test_inserted_silence_moves_later_times_and_nothing_else(bulletin, truth, preset):
+    at = truth[3].start - 0.1
+    before = ubmfast.segment(bulletin, RATE, preset)
+    after = ubmfast.segment(np.insert(bulletin, round(at * RATE), np.zeros(30 * RATE)), RATE, preset)
+    moved = [
+        Turn(*(time - 30 * (time > at + 15) for time in (turn.start, turn.end)), turn.speaker) for turn in after.turns
+    ]
+    assert len(after.changes) == len(before.changes)
+    assert_about_the_same(replace(after, events=tuple(moved)), before, 0.2 if preset == "broadcast" else 0.6)
+
+
+def test_music_applause_and_tone_are_not_speech(rng):
+    for sound in (music(), applause(rng), np.sin(2000 * np.pi * TIME) / 8):
+        assert ubmfast.segment(sound, RATE).events == ()
+
+
+@pytest.mark.parametrize("kind", ["music", "noise"])
+def test_a_bed_that_starts_in_mid_turn_is_no_change(bulletin, result, rng, kind):
+    bed = music() * 0.4 if kind == "music" else rng.normal(0, 0.01, len(TIME))
+    mixed = bulletin.copy()
+    mixed[8 * RATE : 20 * RATE] += bed[: 12 * RATE]
+    assert_about_the_same(ubmfast.segment(mixed, RATE), result, 0.3)
+
+
+def test_a_cough_or_a_click_is_no_speaker(bulletin, truth, rng):
+    quiet, speech = rng.normal(0, 3e-4, 2 * RATE), cut(bulletin, truth[0])
+    cough = np.convolve(rng.normal(0, 0.1, 5000) * np.exp(-np.arange(5000) / 1200), np.hanning(9), "same")
+    samples = np.concatenate([cough, quiet, speech, quiet, cough, quiet, [0.9], quiet, speech])
+    assert speakers(ubmfast.segment(samples, RATE)) == ["SPEAKER_00"] * 2
+
+
+def test_the_memory_of_speakers_is_bounded_and_keeps_the_useful(rng):
+    """Made-up encoder outputs: 400 passers-by, and a presenter who returns after every 80."""
+    voices = rng.normal(size=(401, 64))
+    voices /= 12 * np.linalg.norm(voices, axis=1, keepdims=True)
+    order = [who for start in range(1, 401, 80) for who in (0, 0, 0, *range(start, start + 80))]
+    ticks = np.float32(np.repeat(voices[order], 100, 0))
+    activities = np.float32(np.tile([8, -3, -8], (len(ticks), 1)))
+    detector = core.BroadcastDetector(PRESETS["broadcast"], ubmfast.shipped_model("encoder")._network, 0.04)
+    turns = [(event[1], event[3]) for event in detector.replay(ticks, activities) if event[0] == TURN]
+    assert len({label for _, label in turns}) > 390
+    assert {label for start, label in turns if order[(start + 50) // 100] == 0} == {0}
+    assert detector.stages["speakers"].state["n_slots"] == 128
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [({"offline": True}, 3), ({"num_speakers": 1}, 1), ({"max_speakers": 2}, 2), ({"min_speakers": 2}, 3),
+     ({"num_speakers": 5}, 5), ({"min_speakers": 50}, 7)],
+)  # fmt: skip
+def test_the_second_pass_takes_a_number_of_speakers(bulletin, result, options, expected):
+    relabelled = ubmfast.segment(bulletin, RATE, **options)
+    assert sorted(set(speakers(relabelled))) == [f"SPEAKER_0{index}" for index in range(expected)]
+    assert [(turn.start, turn.end) for turn in relabelled.turns] == [(turn.start, turn.end) for turn in result.turns]
+    assert [change.time for change in relabelled.changes] == [
+        start for _, start in ubmfast.scoring.handovers(relabelled.turns)
+    ]
+    assert ubmfast.segment(np.zeros(RATE), RATE, **options).events == ()
+
+
+def test_the_second_pass_mends_wrong_labels(rng):
+    true = np.arange(60) % 4
+    voices = 5 * (np.eye(64)[true] + rng.normal(0, 0.05, (60, 64)))
+    live = np.where(np.arange(60) > 40, true + 4, true)  # every speaker got a second label,
+    live[9] = 3  # and one turn went to another
+    assert list(cluster(voices, live, SpeakerCount())) == list(true)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--latency", 0.5], "from 1 to 10"),
+        (["--preset", "lite", "--latency", 2], "only the broadcast preset"),
+        (["--preset", "paper", "--offline"], "second pass"),
+        (["--num-speakers", 0], "at least 1"),
+        (["--num-speakers", 2, "--max-speakers", 3], "not both"),
+        (["--min-speakers", 4, "--max-speakers", 3], "above the greatest"),
+        (["--preset", "broadcast", "--model", Path(ubmfast.models.__file__).with_name("ubm.npz")], "needs an encoder"),
+    ],
+)
+def test_options_that_cannot_work_get_one_line(cli, options, message):
+    status, _, err = cli("segment", "a.wav", "b.wav", *options)
+    assert (status, err.count("\n")) == (1, 1)
+    assert message in err

@@ -1,0 +1,75 @@
+"""The core's encoder against float64 formulas. test_broadcast_training.py checks it against torch."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import ubmfast
+from ubmfast.encoder import DELAY, Encoder, Layer
+from ubmfast.native import core
+
+
+def random_layer(rng, source, n_in, n_out, lags, skip=None, relu=True):
+    weights = np.float32(rng.normal(0, (n_in * len(lags)) ** -0.5, (n_out, len(lags), n_in)))
+    bits = (weights.view(np.uint32) >> 16).astype(np.uint16)
+    return Layer(source, lags, skip, relu, bits, *np.float32(rng.normal([[1], [0]], 0.2, (2, n_out))))
+
+
+def plain_forward(encoder, log_mel):
+    level, frames = -16.0, [np.full(80, -2.0)] * 1000  # after a long silence
+    for frame in np.float64(log_mel):
+        if frame.max() > -28:
+            level = max(level - 0.02, frame.max(), -16)
+        frames.append(np.maximum(frame - level, -12) / 3 + 2)
+    buffers = [np.reshape(frames, (-1, 2, 80)).transpose(0, 2, 1)]
+    for layer in encoder.layers:
+        weights = np.float64((layer.weights.astype(np.uint32) << 16).view(np.float32))
+        rows = buffers[layer.source].reshape(-1, weights.shape[2])
+        out = (
+            sum(np.roll(rows, lag, 0) @ weights[:, tap].T for tap, lag in enumerate(layer.lags)) * layer.scale
+            + layer.bias
+        )
+        out = np.maximum(out, 0) if layer.relu else out
+        buffers.append(out if layer.skip is None else out + np.roll(rows, layer.skip, 0))
+    return buffers[encoder.voice_layer + 1][500 + DELAY :], buffers[-1][500 + DELAY :, :3]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_network_matches_the_formulas(bulletin, seed):
+    rng = np.random.default_rng(seed)
+    n_in, width = int(rng.choice([5, 8, 32, 160])), 32 * int(rng.integers(1, 4))
+    lags = tuple(int(lag) for lag in rng.choice(12, 1 + seed, replace=False))
+    layers = (
+        random_layer(rng, 0, n_in, 32, lags),
+        random_layer(rng, 1, 160 // n_in * 32, width, (0,)),
+        random_layer(rng, 2, width, width, lags, skip=lags[0]),
+        random_layer(rng, 3, width, 64, (3,), relu=False),
+        random_layer(rng, 2, width, 32, (9, 0), relu=False),
+    )
+    check(Encoder(layers, 3), bulletin)
+
+
+def test_the_shipped_network_matches_the_formulas(bulletin):
+    check(ubmfast.shipped_model("encoder"), bulletin)
+
+
+def check(encoder, bulletin):
+    samples = np.concatenate([bulletin[:50_000], np.zeros(14_192, np.float32), bulletin[50_000:82_000] / 30])
+    expected = plain_forward(encoder, ubmfast.log_mel(samples, 16000, encoder.front_end))
+    for found, wanted in zip(encoder.encode(samples), expected, strict=True):
+        assert len(found) == 150
+        assert_allclose(found[: len(wanted)], wanted, rtol=1e-4, atol=1e-4)
+
+
+def test_the_batch_size_never_changes_an_output(bulletin):
+    encoder = ubmfast.shipped_model("encoder")
+    frames = ubmfast.log_mel(bulletin, 16000, encoder.front_end)[:320]
+    assert_array_equal(*(core.Encoder(encoder._network, batch).encode(frames)[0] for batch in (4, 8)))
+
+
+@pytest.mark.parametrize(
+    "fault", [{"source": 1}, {"n_in": 7}, {"n_out": 48}, {"lags": (-1,)}, {"lags": tuple(range(9))}, {"skip": 0}]
+)
+def test_shapes_that_the_core_could_not_run_are_refused(rng, fault):
+    with pytest.raises(ValueError, match="not valid"):
+        Encoder((random_layer(rng, **{"source": 0, "n_in": 160, "n_out": 64, "lags": (0,), **fault}),), 0)

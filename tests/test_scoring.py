@@ -1,0 +1,79 @@
+import json
+import runpy
+
+import numpy as np
+import pytest
+
+import ubmfast
+from ubmfast import Turn
+from ubmfast.io.formats import FORMATS
+from ubmfast.io.rttm import read_rttm
+
+LINE = "SPEAKER news 1 1.5 2.0 <NA> <NA> anna <NA> <NA>"
+
+
+def random_turns(rng):
+    starts = np.round(rng.uniform(0, 100, rng.integers(40)), 3)
+    return [Turn(start, round(start + rng.uniform(0.05, 9), 3), f"s{rng.integers(5)}") for start in sorted(starts)]
+
+
+def test_a_worked_example():
+    reference = [Turn(0, 10, "a"), Turn(10, 20, "b"), Turn(12, 13, "c"), Turn(20, 30, "a")]
+    hypothesis = [Turn(0, 10.5, "x"), Turn(10.5, 25, "y"), Turn(25, 30, "x")]
+    result = ubmfast.score(reference, hypothesis, collar=0)
+    assert (result.hits, result.false_alarms, result.misses) == (1, 1, 1)
+    assert (result.far, result.mdr, result.f1) == (50, 50, 0.5)
+    assert result.der == pytest.approx(100 * (0.5 + 1 + 5) / 31)
+
+
+def test_nothing_against_nothing_and_against_something():
+    assert (ubmfast.score([], []).f1, ubmfast.score([], []).der) == (1, 0)
+    assert ubmfast.score([], [Turn(0, 1, "x")]).der == ubmfast.score([Turn(0, 1, "x")], []).der == 100
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_command_agrees_with_the_reference_scorer(shared, cli, tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    for side, count in [("true", 4), ("said", 3)]:
+        (tmp_path / side).mkdir()
+        for index in range(count):
+            (tmp_path / side / f"{index}.rttm").write_text("".join(FORMATS["rttm"].lines(side, random_turns(rng))))
+    expected = runpy.run_path(str(shared / "score.py"))["score"](tmp_path / "true", tmp_path / "said")
+    status, out, err = cli("score", tmp_path / "true", tmp_path / "said", "--json")
+    assert status == 0
+    assert json.loads(out) == pytest.approx(expected)
+    assert "1 of 4 recordings" in err
+
+
+def test_recordings_that_share_a_file_are_scored_apart(cli, tmp_path):
+    both = tmp_path / "both.rttm"
+    both.write_text(f"{LINE}\n{LINE.replace('news', 'sport').replace('anna', 'ben').replace('1.5', '9')}\n")
+    assert cli("score", both, both)[1].startswith("changes 0 ")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [LINE, f"\ufeff{LINE}\r\n", f";; note\n\n  {LINE.replace(' ', chr(9))}  \n", LINE[:-5], f"SPKR-INFO news\n{LINE}"],
+)
+def test_rttm_as_people_save_it(tmp_path, text):
+    (tmp_path / "a.rttm").write_bytes(text.encode())
+    assert read_rttm(tmp_path / "a.rttm") == {"news": [Turn(1.5, 3.5, "anna")]}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (LINE.replace("1.5", "1,5").encode(), "line 1: '1,5' is not a time"),
+        (LINE.replace("1.5", "nan").encode(), "not a time"),
+        (LINE.replace("2.0", "-2").encode(), "negative"),
+        (LINE.replace("anna", "anna lee").encode(), "no spaces"),
+        (LINE.replace("anna", "anna lee")[:-5].encode(), "no spaces"),
+        (LINE[:20].encode(), "nine or ten fields"),
+        (b"start,end\n", "starts with SPEAKER"),
+        (LINE.encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_bad_rttm_names_the_cause(tmp_path, content, message):
+    (tmp_path / "a.rttm").write_bytes(content)
+    with pytest.raises(ValueError, match=message):
+        read_rttm(tmp_path / "a.rttm")
