@@ -139,6 +139,29 @@ cdef class Scorer(Owner):
         return log_likelihood, totals[:, :self.n_components]
 
 
+def mean_scores(list scorers, const float[:, ::1] frames):
+    """The mean log-likelihood of some frames under each mixture."""
+    cdef Scorer scorer
+    cdef Py_ssize_t t, width = 0, n_frames = frames.shape[0]
+    for scorer in scorers:
+        if not width or scorer.gmm.n_features != frames.shape[1]:
+            scorer.check(frames)
+        width = max(width, scorer.gmm.width)
+    scratch = aligned_zeros(mixture.BLOCK * width + n_frames, np.float32)
+    cdef float* block = <float*>address(scratch)
+    cdef float* scores = block + mixture.BLOCK * width
+    cdef double total
+    means = []
+    for scorer in scorers:
+        with nogil:
+            mixture.score_frames(&scorer.gmm, &frames[0, 0], n_frames, scores, block)
+            total = 0
+            for t in range(n_frames):
+                total += scores[t]
+        means.append(total / n_frames)
+    return np.array(means)
+
+
 def window_divergences(const float[:, :, ::1] former, const float[:, :, ::1] latter, bint means):
     """The divergence of each pair of (n_frames, n_features) windows; NaN where a covariance is singular."""
     cdef Py_ssize_t pair, n = former.shape[2], size = divergence.gaussian_size(n)

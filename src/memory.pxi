@@ -4,6 +4,8 @@ from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBu
 from libc.stdint cimport uint32_t, uintptr_t
 from libc.string cimport memcpy
 
+from math import prod
+
 import numpy as np
 
 
@@ -18,7 +20,7 @@ cdef void* address(array) except? NULL:
 
 cdef object aligned_zeros(shape, dtype):
     """Zeros that start on a cache line, because a vector that straddles two costs double."""
-    raw = np.zeros(int(np.prod(shape)) * np.dtype(dtype).itemsize + 64, np.uint8)
+    raw = np.zeros((prod(shape) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize + 64, np.uint8)
     cdef Py_ssize_t skip = -<uintptr_t>address(raw) % 64
     return raw[skip:len(raw) - 64 + skip].view(dtype).reshape(shape)
 

@@ -43,7 +43,7 @@ def test_the_seed_decides_the_model_and_threads_do_not(corpus, monkeypatch):
 
 def test_silence_is_left_out(tmp_path, bulletin, rng):
     padded = np.concatenate([bulletin[: 20 * RATE], rng.normal(0, 5e-5, 10 * RATE), np.zeros(40 * RATE)])
-    assert 15 * 40 < len(ubm.speech_frames(write_wav(tmp_path / "a.wav", padded))) <= 20 * 40
+    assert 15 * 40 < len(ubmfast.speech_frames(write_wav(tmp_path / "a.wav", padded))) <= 20 * 40
 
 
 def test_memory_does_not_grow_with_the_corpus(tmp_path, bulletin, monkeypatch):

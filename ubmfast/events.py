@@ -3,7 +3,9 @@
 `decided_at` is the stream time up to which audio was needed to decide the event.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from .voiceprints import Voiceprint
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -52,6 +54,7 @@ class Result:
 
     events: tuple[Event, ...]
     duration: float
+    voiceprints: dict[str, Voiceprint] = field(default_factory=dict, compare=False, repr=False)  # by speaker
 
     @property
     def turns(self) -> tuple[Turn, ...]:

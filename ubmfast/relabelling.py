@@ -1,12 +1,13 @@
 """The second pass: with a whole recording's voices in hand, decide again which runs share a speaker."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .events import Change, Event, Turn, speaker_label
+from .events import Change, Event, Result, Speech, Turn, speaker_label
+from .roster import Namer
+from .voiceprints import Voiceprint, clarity, lengths
 
 Vectors = NDArray[np.float64]
 Labels = NDArray[np.intp]
@@ -34,10 +35,6 @@ class SpeakerCount:
         return cls(least or 1, most)
 
 
-def _lengths(vectors: Vectors) -> Vectors:
-    return np.asarray(np.maximum(np.linalg.norm(vectors, axis=-1), 1e-9))
-
-
 def _pool(voices: Vectors, labels: Labels) -> Vectors:
     sums = np.zeros((labels.max() + 1, voices.shape[1]))
     np.add.at(sums, labels, voices)
@@ -50,11 +47,6 @@ def _compact(labels: Labels) -> Labels:
     return np.asarray(np.argsort(np.argsort(firsts))[dense])
 
 
-def _clarity(lengths: Vectors) -> Vectors:
-    """The expected cosine between a sum of this length and its speaker's true voice."""
-    return np.sqrt(lengths / (lengths + NOISE))
-
-
 def _merge(voices: Vectors, labels: Labels, count: SpeakerCount) -> Labels:
     """Join speakers that sound the same; then, while there are too many, those whose joining costs least."""
     sums, target = _pool(voices, labels), np.arange(labels.max() + 1)
@@ -62,16 +54,14 @@ def _merge(voices: Vectors, labels: Labels, count: SpeakerCount) -> Labels:
     while alive.sum() > count.least:
         rows = np.flatnonzero(alive)
         dots = products[np.ix_(rows, rows)]
-        lengths = np.sqrt(np.maximum(dots.diagonal(), 1e-18))
-        scale = lengths * _clarity(lengths)
+        norms = np.sqrt(np.maximum(dots.diagonal(), 1e-18))
+        scale = norms * clarity(norms, NOISE)
         merit = dots / np.outer(scale, scale) - SAME_SPEAKER
         np.fill_diagonal(merit, -np.inf)
         if merit.max() < 0:
             if count.most is None or len(rows) <= count.most:
                 break
-            merit = np.sqrt(np.maximum(np.add.outer(lengths**2, lengths**2) + 2 * dots, 0)) - np.add.outer(
-                lengths, lengths
-            )
+            merit = np.sqrt(np.maximum(np.add.outer(norms**2, norms**2) + 2 * dots, 0)) - np.add.outer(norms, norms)
             np.fill_diagonal(merit, -np.inf)
         kept, gone = rows[list(np.unravel_index(merit.argmax(), merit.shape))]
         products[kept] += products[gone]
@@ -87,8 +77,8 @@ def _reassign(voices: Vectors, labels: Labels, count: SpeakerCount) -> Labels:
         own = labels[index]
         sums[own] -= voice
         sizes[own] -= 1
-        lengths, length = _lengths(sums), _lengths(voice)
-        likeness = np.where(sizes > 0, sums @ voice / (lengths * length * _clarity(length)), -np.inf)
+        norms, length = lengths(sums), lengths(voice)
+        likeness = np.where(sizes > 0, sums @ voice / (norms * length * clarity(length, NOISE)), -np.inf)
         if sizes[own] == 0:  # alone, it stays a speaker unless it is clearly another's
             likeness[own] = SAME_SPEAKER if np.count_nonzero(sizes) >= count.least else np.inf
         labels[index] = likeness.argmax()
@@ -102,7 +92,7 @@ def _split(voices: Vectors, labels: Labels, count: SpeakerCount) -> Labels:
     labels = labels.copy()
     for new in range(labels.max() + 1, min(count.least, len(voices))):
         pooled = _pool(voices, labels)[labels]
-        misfit = _lengths(voices) + _lengths(pooled - voices) - _lengths(pooled)
+        misfit = lengths(voices) + lengths(pooled - voices) - lengths(pooled)
         labels[np.where(np.bincount(labels)[labels] > 1, misfit, -np.inf).argmax()] = new
     return labels
 
@@ -115,27 +105,27 @@ def cluster(voices: Vectors, first_guess: Labels, count: SpeakerCount) -> Labels
     return _reassign(voices, labels, count)
 
 
-def relabel(
-    events: Sequence[Event], voices: Vectors, count: SpeakerCount, duration: float
-) -> tuple[list[Event], Vectors]:
-    """The events with new labels, and each new speaker's voice. `voices` has a row for each turn."""
-    turns = [event for event in events if isinstance(event, Turn)]
+def relabel(live: Result, voices: Vectors, count: SpeakerCount, model: str, namer: Namer | None) -> Result:
+    """The live result with new labels, all decided at its end. `voices` has a row for each turn."""
+    turns, end = live.turns, live.duration
     if not turns:
-        return list(events), voices
-    confidences = {event.time: event.confidence for event in events if isinstance(event, Change)}
+        return live
+    confidences = {change.time: change.confidence for change in live.changes}
     runs = np.cumsum([turn.start in confidences for turn in turns])
     if runs[-1] + 1 < count.least:  # a pause may then be a change too
         runs = np.arange(len(turns))
     first_guess = np.zeros(runs[-1] + 1, np.intp)
     first_guess[runs] = np.unique([turn.speaker for turn in turns], return_inverse=True)[1]
     labels = cluster(_pool(voices, runs), first_guess, count)[runs]
+    names = [(namer and namer(voice)) or speaker_label(index) for index, voice in enumerate(_pool(voices, labels))]
 
-    relabelled = [replace(event, decided_at=duration) for event in events if not isinstance(event, Turn | Change)]
-    result: list[Event] = list(relabelled)
-    for index, turn in enumerate(turns):
-        speaker = speaker_label(labels[index])
-        if index and labels[index] != labels[index - 1]:
-            result.append(Change(turn.start, confidences.get(turn.start, 0.5), speaker, duration))
-        result.append(Turn(turn.start, turn.end, speaker, duration))
-    result.sort(key=lambda event: (event.end, 0) if isinstance(event, Turn) else (event.time, 1))
-    return result, _pool(voices, labels)
+    events: list[Event] = [replace(event, decided_at=end) for event in live.events if isinstance(event, Speech)]
+    voiceprints: dict[str, Voiceprint] = {}
+    for index, (turn, voice) in enumerate(zip(turns, voices, strict=True)):
+        name, heard = names[labels[index]], Voiceprint(voice, turn.duration, model)
+        if index and name != names[labels[index - 1]]:
+            events.append(Change(turn.start, confidences.get(turn.start, 0.5), name, end))
+        events.append(Turn(turn.start, turn.end, name, end))
+        voiceprints[name] = voiceprints[name] + heard if name in voiceprints else heard
+    events.sort(key=lambda event: (event.end, 0) if isinstance(event, Turn) else (event.time, 1))
+    return Result(tuple(events), end, voiceprints)

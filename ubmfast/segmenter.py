@@ -4,38 +4,48 @@ from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
+from .bank import SpeakerBank
 from .encoder import Encoder
 from .events import Change, Event, Speech, Turn, speaker_label
 from .frontend import analyser
 from .io.files import PathLike
 from .mixture import Mixture
-from .models import Model, as_model, shipped_model
+from .models import Model, as_model, fingerprint, shipped_model
 from .native import core
 from .pcm import check_format, filter_bank, tidy
 from .presets import DEFAULT_PRESET, PRESETS, BroadcastSettings, Settings
+from .roster import Roster
+from .voiceprints import Voiceprint
 
 CHANGE, SPEECH_ON, SPEECH_OFF, TURN = range(4)
 
 
 def configure(
-    preset: str | Settings | None, model: Model | PathLike | None, latency: float | None
-) -> tuple[Settings, Model]:
-    """Settings and a model that suit each other. A UBM with no preset named means `lite`."""
+    preset: str | Settings | None,
+    model: Model | PathLike | None,
+    latency: float | None,
+    speakers: SpeakerBank | PathLike | None,
+) -> tuple[Settings, Model, SpeakerBank | None]:
+    """Settings, a model and a bank that suit each other. A UBM with no preset named means `lite`."""
     model = None if model is None else as_model(model)
     if preset is None:
         preset = "lite" if isinstance(model, Mixture) else DEFAULT_PRESET
     settings = PRESETS.get(preset) if isinstance(preset, str) else preset
     if not isinstance(settings, Settings):
         raise ValueError(f"no preset {preset!r}; choose from {', '.join(PRESETS)}")
-    if isinstance(settings, BroadcastSettings):
-        if not isinstance(model, Encoder | None):
-            raise ValueError("the broadcast preset needs an encoder; a UBM is for `lite` and `paper`")
-        return settings if latency is None else replace(settings, latency=latency), model or shipped_model("encoder")
-    if not isinstance(model, Mixture | None):
-        raise ValueError("`lite` and `paper` need a UBM; an encoder is for the broadcast preset")
-    if latency is not None:
-        raise ValueError("only the broadcast preset takes a latency; the others wait for their 3 s window")
-    return settings, model or shipped_model("ubm")
+    if not isinstance(settings, BroadcastSettings):
+        if isinstance(model, Encoder):
+            raise ValueError("`lite` and `paper` need a UBM; an encoder is for the broadcast preset")
+        if latency is not None or speakers is not None:
+            raise ValueError("only the broadcast preset takes a latency or named speakers")
+        return settings, model or shipped_model("ubm"), None
+    if isinstance(model, Mixture):
+        raise ValueError("the broadcast preset needs an encoder; a UBM is for `lite` and `paper`")
+    bank = speakers if isinstance(speakers, SpeakerBank | None) else SpeakerBank(speakers, model=model)
+    model = model or (shipped_model("encoder") if bank is None else bank.model)
+    if bank is not None:
+        bank.check_model(fingerprint(model))
+    return settings if latency is None else replace(settings, latency=latency), model, bank
 
 
 class Segmenter:
@@ -49,9 +59,10 @@ class Segmenter:
         *,
         model: Model | PathLike | None = None,
         latency: float | None = None,
+        speakers: SpeakerBank | PathLike | None = None,
     ) -> None:
         self.sample_rate, self.channels = check_format(sample_rate, channels)
-        self.settings, self.model = configure(preset, model, latency)
+        self.settings, self.model, self.speakers = configure(preset, model, latency, speakers)
         if self.model.front_end is None:
             raise ValueError("this model does not say how its frames are made, so it cannot take audio")
         self._front_end = self.model.front_end
@@ -62,7 +73,9 @@ class Segmenter:
     def reset(self) -> None:
         """Start a new stream."""
         detector: core.Detector
+        self._roster = None
         if isinstance(self.model, Encoder):
+            self._roster = Roster(fingerprint(self.model), None if self.speakers is None else self.speakers.name_of)
             detector = core.BroadcastDetector(self.settings, self.model._network, self.model.tick_seconds)
         else:
             detector = core.PaperDetector(
@@ -75,6 +88,11 @@ class Segmenter:
     def time(self) -> float:
         """Seconds of audio pushed so far."""
         return self._stream.n_samples / self.sample_rate
+
+    @property
+    def voiceprints(self) -> dict[str, Voiceprint]:
+        """The voices of the closed turns' most recent speakers, ready to enrol. Only `broadcast` has them."""
+        return dict(self._roster.voiceprints) if self._roster else {}
 
     def push(self, pcm: ArrayLike) -> list[Event]:
         """Take (samples,) or (samples, channels) of int16, int32, or floats in +-1, and return the events decided."""
@@ -102,8 +120,9 @@ class Segmenter:
             needed = self._filters.samples_needed(needed)
         decided_at = now if self._finished else needed / self.sample_rate
         time, until = (min(now, tick * self._tick / front_end.sample_rate) for tick in (start, end))
+        label, roster = speaker_label(speaker), self._roster
         if kind == TURN:
-            return Turn(time, until, speaker_label(speaker), decided_at)
+            return Turn(time, until, roster.turn(label, voices, until - time) if roster else label, decided_at)
         if kind == CHANGE:
-            return Change(time, confidence, speaker_label(speaker), decided_at)
+            return Change(time, confidence, roster.change(label, voices) if roster else label, decided_at)
         return Speech(time, kind == SPEECH_ON, decided_at)

@@ -81,6 +81,12 @@ cdef class SpeakerModel(Stage):
                 store(self.moments + at, load(self.moments + at) + gain * load(self.statistics + width + at))
         self.state.n_frames += n_frames
 
+    def update(self, const float[:, ::1] frames):
+        self.ubm.check(frames)
+        scores = np.empty(frames.shape[0], np.float32)
+        if len(scores):
+            self.learn(&frames[0, 0], len(scores), <float*>address(scores))
+
     cdef void score(self, const float* frames, Py_ssize_t n_frames, float* scores) noexcept nogil:
         """Log-likelihoods under the speaker's model, once it has learned something."""
         cdef Py_ssize_t v, d, at, width = self.gmm.width

@@ -118,7 +118,7 @@ cdef class PaperDetector(Detector):
             self.selections[window % self.n_waiting] = select_reliable(
                 self.frames, self.scores, older + self.step, n, self.n_reliable, self.step, self.reliable_in(window)
             )
-            strength = self.peaks.add(self.reliable_in(window))
+            strength = self.peaks.add(self.reliable_in(window), self.n_reliable)
             if judged >= 0:
                 if self.confirm(judged, strength):
                     self.turns.change(strength, self.turns.state.speaker + 1)

@@ -103,10 +103,10 @@ cdef class Peaks(Stage):
     cdef float* gaussian(self, int64_t window) noexcept nogil:
         return self.gaussians + window % (self.window_steps + 1) * divergence.gaussian_size(self.n_features)
 
-    cdef void describe(self, const float* reliable, float* gaussian) noexcept nogil:
+    cdef void describe(self, const float* reliable, Py_ssize_t n_frames, float* gaussian) noexcept nogil:
         cdef Py_ssize_t i, width = round_up(self.n_features, WIDEST)
         cdef float shrinkage = self.shrinkage
-        divergence.estimate(reliable, self.n_reliable, self.n_features, gaussian, self.scratch)
+        divergence.estimate(reliable, n_frames, self.n_features, gaussian, self.scratch)
         while True:
             for i in range(self.n_features * width):
                 gaussian[width + i] += shrinkage * (self.prior[i] - gaussian[width + i])
@@ -115,10 +115,10 @@ cdef class Peaks(Stage):
                 return
             shrinkage = min(<float>1, max(<float>0.01, 10 * shrinkage))
 
-    cdef float add(self, const float* reliable) noexcept nogil:
+    cdef float add(self, const float* reliable, Py_ssize_t n_frames) noexcept nogil:
         """Take the next sub-segment. Returns a strength in (0, 1] if a potential change lies `reach` back."""
         cdef int64_t window = self.state.n_windows
-        self.describe(reliable, self.gaussian(window))
+        self.describe(reliable, n_frames, self.gaussian(window))
         self.state.n_windows += 1
         if window < self.window_steps:
             return 0
@@ -141,3 +141,9 @@ cdef class Peaks(Stage):
         self.distances.add(distance)
         self.valleys.add(self.state.valley)
         return strength
+
+    def push(self, const float[:, ::1] reliable):
+        """`add` for frames that were chosen some other way, as in the paper's K-Means baseline."""
+        if not 0 < reliable.shape[0] <= self.n_reliable or reliable.shape[1] != self.n_features:
+            raise ValueError("these frames do not fit a sub-segment")
+        return self.add(&reliable[0, 0], reliable.shape[0])

@@ -12,3 +12,14 @@ cdef class Stage(Owner):
     cdef void* remember(self, str name, shape, dtype) except? NULL:
         self.arrays[name] = aligned_zeros(shape, dtype)
         return address(self.arrays[name])
+
+    def snapshot(self):
+        return self.state, {name: array.copy() for name, array in self.arrays.items()}
+
+    def restore(self, state, arrays):
+        """Take a snapshot of a stage that was made with the same settings."""
+        for name, array in self.arrays.items():
+            if (arrays[name].shape, arrays[name].dtype) != (array.shape, array.dtype):
+                raise ValueError(f"the array {name} does not fit")
+            array[...] = arrays[name]
+        self.state = state

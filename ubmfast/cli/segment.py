@@ -24,6 +24,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     parser.add_argument(
         "--latency", type=float, metavar="S", help="seconds to decide a change, from 1 to 10 (default: 3)"
     )
+    parser.add_argument("--speakers", type=Path, metavar="BANK", help="name the speakers that this bank knows")
     second = parser.add_argument_group("second pass", "Any number of speakers implies --offline.")
     second.add_argument("--offline", action="store_true", help="relabel the turns once the whole file is heard")
     second.add_argument("--num-speakers", type=int, metavar="N", help="exactly this many")
@@ -50,14 +51,14 @@ def _destinations(args: argparse.Namespace, layout: Format) -> dict[Path | None,
         plan = {args.output: args.inputs}
     existing = [path for path in plan if path and path.exists()]
     for path in filter(None, plan):
-        check_output(path, [*args.inputs, *filter(None, [args.model])] if path in existing else ())
+        check_output(path, [*args.inputs, *filter(None, [args.model, args.speakers])] if path in existing else ())
     return plan
 
 
 def run(args: argparse.Namespace) -> int:
     by_suffix = {layout.suffix: name for name, layout in FORMATS.items() if name != "audacity"}
     layout = FORMATS[args.format or by_suffix.get(args.output and args.output.suffix.lower(), "rttm")]
-    settings, model = configure(args.preset, args.model, args.latency)
+    settings, model, bank = configure(args.preset, args.model, args.latency, args.speakers)
     options = {name: getattr(args, name) for name in ("offline", "num_speakers", "min_speakers", "max_speakers")}
     second_pass(settings, **options)  # a bad option is one message, not one for each file
     failed = False
@@ -65,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
         texts: list[str] = []
         for source in sources:
             try:
-                result = segment(source, preset=settings, model=model, **options)
+                result = segment(source, preset=settings, model=model, speakers=bank, **options)
             except EXPECTED_ERRORS as error:
                 complain(error)
                 failed = True

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from .files import PathLike, replacing
 
-VERSIONS = {"ubm": 1, "encoder": 1}
+VERSIONS = {"ubm": 1, "encoder": 1, "bank": 1}
 LARGEST = 256 << 20  # bytes
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -48,7 +48,7 @@ def read_archive(path: PathLike, what: str, *kinds: str) -> Iterator[tuple[dict[
                 arrays = dict(members)
             header = json.loads(arrays.pop("header").tobytes())
             if header["kind"] not in kinds:
-                raise FormatError(f"this is a {header['kind']} file, not a {what}")
+                raise FormatError(f"not a {what}, but a file of the kind {header['kind']!r}")
             if not 1 <= header["version"] <= VERSIONS[header["kind"]]:
                 raise FormatError(f"format version {header['version']} needs a newer ubmfast")
             yield header, arrays

@@ -1,12 +1,18 @@
 """Writing a file so that a crash leaves the old one or the new one, whole."""
 
 import os
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 PathLike = str | os.PathLike[str]
+
+
+def _hidden_name(target: Path) -> str:
+    """Short, whatever the length of the target's own name."""
+    return f".ubmfast-{zlib.crc32(os.fsencode(target.name)):08x}"
 
 
 @contextmanager
@@ -17,7 +23,7 @@ def replacing(path: PathLike, mode: int = 0o666) -> Iterator[BinaryIO]:
             yield file
         return
     target = Path(path).resolve()
-    temporary = target.with_name(f".{target.name[:50]}.{os.urandom(6).hex()}.tmp")
+    temporary = target.with_name(f"{_hidden_name(target)}.{os.urandom(6).hex()}.tmp")
     try:
         descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
     except OSError as error:
@@ -30,6 +36,23 @@ def replacing(path: PathLike, mode: int = 0o666) -> Iterator[BinaryIO]:
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def sole_writer(path: PathLike) -> Iterator[None]:
+    """Hold other writers of `path` off, and make the block's write durable. The lock dies with its process."""
+    import fcntl
+
+    target = Path(path).resolve()
+    folder = os.open(target.parent, os.O_RDONLY)  # the file itself is replaced, so a lock on it would be lost
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        for leftover in target.parent.glob(f"{_hidden_name(target)}.*.tmp"):  # of a writer that was killed
+            leftover.unlink()
+        yield
+        os.fsync(folder)
+    finally:
+        os.close(folder)
 
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:

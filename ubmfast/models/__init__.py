@@ -1,8 +1,9 @@
 """Model files, and the models that ship with the package."""
 
+import hashlib
 import os
 from dataclasses import asdict
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Literal, overload
 
@@ -27,6 +28,15 @@ def describe(model: Model) -> tuple[str, dict[str, Any], Arrays]:
     ]
     arrays = {f"{name}{i}": getattr(layer, name) for i, layer in enumerate(model.layers) for name in LAYER_ARRAYS}
     return "encoder", header, arrays
+
+
+@lru_cache(8)
+def fingerprint(model: Model) -> str:
+    """A hash of the model's arrays, by which a bank knows its model. Banks store it, so it must never change."""
+    digest, arrays = hashlib.sha256(), describe(model)[2]
+    for name in sorted(arrays):
+        digest.update(arrays[name].astype(arrays[name].dtype.newbyteorder("<")).tobytes())
+    return digest.hexdigest()
 
 
 def save_model(model: Model, path: PathLike) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial, reduce
@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from ..frontend import PAPER_FRONT_END, FrontEnd, analyser
-from ..io.audio import open_audio
+from ..frontend import PAPER_FRONT_END, FrontEnd
 from ..io.files import PathLike
 from ..mixture import Mixture, Statistics
+from ..speech import speech_frames
 from .corpus import find_audio, map_ahead
 
 VARIANCE_FLOOR = 0.01  # of the data's own variance
@@ -24,35 +24,6 @@ SPLIT_ITERATIONS = 6
 FRAMES_PER_COMPONENT = 20  # the least that gives a usable variance
 MOST_COMPONENTS = 8192
 CHUNK = 1 << 16  # frames in one task
-STRETCH = 30  # seconds that share one silence threshold
-SPEECH_RANGE = 11.5  # 50 dB below a stretch's loud frames. A UBM that knows the quiet between words scores better
-SILENCE = -16  # log energy of a frame, about -95 dBFS
-
-
-def _stretches(path: Path, front_end: FrontEnd) -> Iterator[NDArray[np.float32]]:
-    """The file's samples in pieces that give consecutive frames."""
-    length = round(STRETCH * front_end.frame_rate) * front_end.hop_length
-    overlap = front_end.frame_length - front_end.hop_length
-    pending, size = [], 0
-    with open_audio(path) as source:
-        for block in source.mono(front_end.sample_rate):
-            pending.append(block)
-            size += len(block)
-            while size >= length + overlap:
-                joined = np.concatenate(pending)
-                yield joined[: length + overlap]
-                pending, size = [joined[length:]], size - length
-    yield np.concatenate(pending)
-
-
-def speech_frames(path: Path, front_end: FrontEnd = PAPER_FRONT_END) -> NDArray[np.float32]:
-    """A file's frames, less the silent ones."""
-    kept = []
-    for samples in _stretches(path, front_end):
-        frames, energies = analyser(front_end).analyse(samples)
-        loud = np.percentile(energies, 95) if len(frames) else 0
-        kept.append(frames[energies > max(SILENCE, loud - SPEECH_RANGE)])
-    return np.concatenate(kept)
 
 
 def maximise(mixture: Mixture, statistics: Statistics, floor: NDArray[np.float64]) -> Mixture:

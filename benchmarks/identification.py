@@ -1,0 +1,106 @@
+"""Figure 4 of both papers: naming 50 speakers, each learned from 30 s, against the length of the test clip.
+
+    python benchmarks/identification.py
+
+Each speaker's first 30 s train, and the next 70 s are cut into clips. The incremental methods get half a second at
+a time. Clips that are mostly pause are left out, for all methods alike.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import reduce
+
+from timing import table
+
+# isort: split
+import numpy as np
+from dataset import RATE, dev_speakers
+from numpy.typing import NDArray
+from plots import save_plot
+
+import ubmfast
+from ubmfast.train.broadcast.voices import STEP, label_voice
+from ubmfast.voiceprints import lengths
+
+Samples = NDArray[np.int16]
+Scorer = Callable[[Samples], NDArray[np.float64]]  # a clip's score for each speaker
+
+UBM = ubmfast.shipped_model("ubm")
+ENROLMENT, TEST, CHUNK = 30 * RATE, 70 * RATE, 20
+LENGTHS = (0.4, 0.8, 1.6, 3.0, 6.0)
+
+
+def clips(samples: Samples, seconds: float) -> list[Samples]:
+    """A speaker's test clips."""
+    voice, size = label_voice(samples), round(seconds * RATE)
+    assert voice
+    starts = range(ENROLMENT, min(len(samples), ENROLMENT + TEST) - size + 1, size)
+    return [samples[at : at + size] for at in starts if voice.speech[at // STEP : (at + size) // STEP].mean() >= 0.5]
+
+
+def chunks(frames: NDArray[np.float32]) -> Iterable[NDArray[np.float32]]:
+    return np.split(frames, range(CHUNK, len(frames), CHUNK))
+
+
+def by_mixtures(adapt: Callable[[NDArray[np.float32]], ubmfast.Mixture]) -> Callable[[list[Samples]], Scorer]:
+    def enrol(speakers: list[Samples]) -> Scorer:
+        models = [adapt(ubmfast.speech_frames(samples, RATE)) for samples in speakers]
+        return lambda clip: ubmfast.likelihood_ratios(UBM, models, clip, RATE)
+
+    return enrol
+
+
+def incrementally(kind: type, relevance: float) -> Callable[[list[Samples]], Scorer]:
+    return by_mixtures(lambda frames: reduce(kind.update, chunks(frames), kind(UBM, relevance)).model)
+
+
+def distances(frames: NDArray[np.float32], codebook: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Squared distances, with each feature scaled by its overall spread."""
+    frames, codebook = (rows / np.sqrt(UBM.covariance.diagonal()) for rows in (frames, codebook))
+    return (frames**2).sum(1)[:, None] - 2 * frames @ codebook.T + (codebook**2).sum(1)
+
+
+def by_vq(speakers: list[Samples]) -> Scorer:
+    """Each codeword starts at one of the UBM's means, and becomes the running mean of the frames nearest to it."""
+    books = []
+    for samples in speakers:
+        sums, counts = UBM.means.copy(), np.ones((len(UBM.means), 1))
+        for chunk in chunks(ubmfast.speech_frames(samples, RATE)):
+            nearest = distances(chunk, sums / counts).argmin(1)
+            np.add.at(sums, nearest, chunk)
+            np.add.at(counts, nearest, 1)
+        books.append(sums / counts)
+    words = np.concatenate(books)
+    return lambda clip: (
+        -distances(ubmfast.speech_frames(clip, RATE), words).reshape(-1, len(books), len(UBM.means)).min(2).mean(0)
+    )
+
+
+def by_voiceprints(speakers: list[Samples]) -> Scorer:
+    vectors = np.array([ubmfast.voiceprint(samples, RATE).vector for samples in speakers])
+    return lambda clip: vectors @ ubmfast.voiceprint(clip, RATE).vector / lengths(vectors)
+
+
+METHODS = {
+    "batch MAP": by_mixtures(lambda frames: ubmfast.map_adapt(UBM, frames)),
+    "exact ISA": incrementally(ubmfast.ExactISA, 16),
+    "ISA, relevance 16": incrementally(ubmfast.ISA, 16),
+    "ISA, relevance 0.5": incrementally(ubmfast.ISA, 0.5),
+    "incremental VQ": by_vq,
+    "broadcast model": by_voiceprints,
+}
+
+
+def main() -> None:
+    speakers = list(dev_speakers().values())
+    tests = [[(who, clip) for who, samples in enumerate(speakers) for clip in clips(samples, s)] for s in LENGTHS]
+    curves = {}
+    for name, enrol in METHODS.items():
+        scorer = enrol([samples[:ENROLMENT] for samples in speakers])
+        curves[name] = LENGTHS, [100 * np.mean([scorer(clip).argmax() == who for who, clip in test]) for test in tests]
+    rows = [[name, *(f"{rate:.1f}%" for rate in rates)] for name, (_, rates) in curves.items()]
+    print(table(["Named right", *(f"{seconds} s" for seconds in LENGTHS)], [*rows, ["clips", *map(len, tests)]]))
+    save_plot("identification", {"50 speakers, 30 s each": curves}, "test length, s", "named right, %")
+
+
+if __name__ == "__main__":
+    main()
