@@ -20,6 +20,12 @@ def race(entrants: dict[str, Callable[[], object]], rounds: int = 7) -> dict[str
     return best
 
 
+def resident() -> float:
+    """This process's resident memory in MB, on Linux."""
+    with open("/proc/self/statm") as file:
+        return int(file.read().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
+
+
 def machine() -> str:
     from ubmfast.native import ISA
 

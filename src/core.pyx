@@ -18,6 +18,7 @@ include "papers/detector.pxi"
 
 include "broadcast/voices.pxi"
 include "broadcast/encoder.pxi"
+include "broadcast/background.pxi"
 include "broadcast/speakers.pxi"
 include "broadcast/search.pxi"
 include "broadcast/detector.pxi"

@@ -1,4 +1,6 @@
 import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -45,3 +47,22 @@ def cli(capsys):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def ffmpeg():
+    """Starts the ffmpeg program, and ends whatever is left of it after the test."""
+    if not shutil.which("ffmpeg"):
+        pytest.skip("needs the ffmpeg program")
+    processes = []
+
+    def start(*args):
+        processes.append(
+            subprocess.Popen(["ffmpeg", "-nostdin", "-v", "error", *map(str, args)], stdout=subprocess.PIPE)
+        )
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        with process:
+            process.kill()

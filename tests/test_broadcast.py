@@ -11,7 +11,6 @@ from signals import RATE, assert_about_the_same, cut
 
 import ubmfast
 from ubmfast import Change, Speech, Turn
-from ubmfast.native import core
 from ubmfast.presets import PRESETS
 from ubmfast.relabelling import SpeakerCount, cluster
 from ubmfast.segmenter import TURN
@@ -135,7 +134,7 @@ def test_the_memory_of_speakers_is_bounded_and_keeps_the_useful(rng):
     order = [who for start in range(1, 401, 80) for who in (0, 0, 0, *range(start, start + 80))]
     ticks = np.float32(np.repeat(voices[order], 100, 0))
     activities = np.float32(np.tile([8, -3, -8], (len(ticks), 1)))
-    detector = core.BroadcastDetector(PRESETS["broadcast"], ubmfast.shipped_model("encoder")._network, 0.04)
+    detector = ubmfast.shipped_model("encoder")._detector(PRESETS["broadcast"])
     turns = [(event[1], event[3]) for event in detector.replay(ticks, activities) if event[0] == TURN]
     assert len({label for _, label in turns}) > 390
     assert {label for start, label in turns if order[(start + 50) // 100] == 0} == {0}
@@ -162,7 +161,7 @@ def test_the_second_pass_mends_wrong_labels(rng):
     voices = 5 * (np.eye(64)[true] + rng.normal(0, 0.05, (60, 64)))
     live = np.where(np.arange(60) > 40, true + 4, true)  # every speaker got a second label,
     live[9] = 3  # and one turn went to another
-    assert list(cluster(voices, live, SpeakerCount())) == list(true)
+    assert list(cluster(ubmfast.shipped_model("encoder"), voices, live, SpeakerCount())) == list(true)
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def test_any_network_matches_the_formulas(bulletin, seed):
         random_layer(rng, 3, width, 64, (3,), relu=False),
         random_layer(rng, 2, width, 32, (9, 0), relu=False),
     )
-    check(Encoder(layers, 3), bulletin)
+    check(Encoder(layers, 3, np.eye(64)), bulletin)
 
 
 def test_the_shipped_network_matches_the_formulas(bulletin):
@@ -72,4 +72,12 @@ def test_the_batch_size_never_changes_an_output(bulletin):
 )
 def test_shapes_that_the_core_could_not_run_are_refused(rng, fault):
     with pytest.raises(ValueError, match="not valid"):
-        Encoder((random_layer(rng, **{"source": 0, "n_in": 160, "n_out": 64, "lags": (0,), **fault}),), 0)
+        Encoder((random_layer(rng, **{"source": 0, "n_in": 160, "n_out": 64, "lags": (0,), **fault}),), 0, np.eye(64))
+
+
+def test_crowding_is_a_soft_maximum_of_the_cosines_with_the_crowd(rng):
+    encoder, vectors = ubmfast.shipped_model("encoder"), rng.normal(size=(20, 64))
+    vectors[0] = 7 * encoder.crowd[100]
+    cosines = vectors @ np.float64(encoder.crowd).T / np.linalg.norm(vectors, axis=1, keepdims=True)
+    expected = 0.7 * np.log(np.exp(10 * cosines).mean(1)) / 10 - encoder.typical_crowding
+    assert_allclose(encoder.crowding(vectors), expected, atol=1e-5)

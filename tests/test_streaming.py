@@ -1,5 +1,6 @@
 """What every preset promises of a stream."""
 
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
@@ -162,3 +163,17 @@ def test_events_are_frozen_and_comparable():
     assert sorted([Turn(2, 3, "a"), Turn(0, 1, "b")])[0] == Turn(0, 1, "b")
     with pytest.raises(AttributeError):
         Change(1, 0.5, "a", 3).time = 2
+
+
+@every_preset
+def test_the_core_allocates_nothing_after_start(stereo, preset):
+    """The core's only allocator is numpy's, which tracemalloc sees. A push may only make its list of events."""
+    segmenter, chunks, extra = Segmenter(44100, 2, preset), np.array_split(stereo, 3000), []
+    tracemalloc.start()
+    for chunk in chunks:
+        tracemalloc.reset_peak()
+        before = tracemalloc.get_traced_memory()[0]
+        if not segmenter.push(chunk):
+            extra.append(tracemalloc.get_traced_memory()[1] - before)
+    tracemalloc.stop()
+    assert max(extra) < 300

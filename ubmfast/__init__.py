@@ -10,7 +10,7 @@ from .encoder import Encoder
 from .events import Change, Event, Result, Speech, Turn
 from .frontend import FrontEnd, log_mel, mfcc
 from .io.archive import FormatError
-from .io.audio import AudioError
+from .io.source import AudioError, Notice
 from .mixture import Mixture, Statistics
 from .models import load_model, save_model, shipped_model
 from .presets import PRESETS, BroadcastSettings, PaperSettings
@@ -33,6 +33,7 @@ __all__ = [
     "FrontEnd",
     "Match",
     "Mixture",
+    "Notice",
     "PaperSettings",
     "Relevance",
     "Result",

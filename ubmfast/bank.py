@@ -36,6 +36,11 @@ class Match:
     score: float
 
 
+def _clarity(sizes: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Under two seconds a voice is too vague to name, so the allowance for its noise stops growing there."""
+    return clarity(np.maximum(sizes, 2), NOISE)
+
+
 def _tidy_name(name: str) -> str:
     """One spelling for names that look the same: composed accents, and single spaces."""
     return " ".join(unicodedata.normalize("NFC", name).split())
@@ -113,13 +118,13 @@ class SpeakerBank(Mapping[str, Voiceprint]):
         return self.match(self._voiceprint(audio, sample_rate).vector, threshold)
 
     def match(self, vector: NDArray[np.float64], threshold: float = THRESHOLD) -> Match:
-        """The closest speaker by cosine, corrected for how little of either voice was heard."""
-        names, directions = self._index
+        """The closest speaker by cosine, corrected for how ordinary each voice is, and how little of it was heard."""
+        names, directions, crowdings, clarities = self._index
         if not names or not vector.any():
             return Match(None, 0.0)
         length = lengths(vector)
-        # Below a second or two a voice is too vague to name, so the correction stops growing there.
-        scores = directions @ (vector / (length * clarity(np.maximum(length, 2), NOISE))).astype(np.float32)
+        cosines = directions @ (vector / length).astype(np.float32)
+        scores = (cosines - crowdings - self.model.crowding(vector[None])) / (clarities * _clarity(length))
         best = int(scores.argmax())
         return Match(names[best] if scores[best] >= threshold else None, float(scores[best]))
 
@@ -147,9 +152,10 @@ class SpeakerBank(Mapping[str, Voiceprint]):
     def _adopt(self, speakers: dict[str, Voiceprint]) -> None:
         vectors = np.reshape([voiceprint.vector for voiceprint in speakers.values()], (-1, VOICE))
         sizes = lengths(vectors)
-        directions = vectors / (sizes * clarity(np.maximum(sizes, 2), NOISE))[:, None]
+        directions = (vectors / sizes[:, None]).astype(np.float32)
         self._speakers = speakers
-        self._index = list(speakers), directions.astype(np.float32)  # one assignment, for streams on other threads
+        # One assignment, because streams on other threads may be reading it.
+        self._index = list(speakers), directions, self.model.crowding(vectors), _clarity(sizes)
 
     def _read(self) -> dict[str, Voiceprint]:
         if self._create and not self.path.exists():

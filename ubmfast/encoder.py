@@ -56,6 +56,8 @@ class Encoder:
 
     layers: tuple[Layer, ...]
     voice_layer: int
+    crowd: NDArray[np.float16]  # (n_voices, 64) unit voice vectors of training speakers: the background model
+    typical_crowding: float = 0.0
     front_end: FrontEnd = ENCODER_FRONT_END
 
     def __post_init__(self) -> None:
@@ -70,18 +72,29 @@ class Encoder:
             widths.append(layer.output_width(widths))
         if widths[self.voice_layer + 1] != N_VOICE + 1:
             raise ValueError(f"the voice layer must have {N_VOICE + 1} outputs")
+        n_voices, width = self.crowd.shape
+        values = np.append(self.crowd, self.typical_crowding)
+        if not n_voices or n_voices % 64 or width != N_VOICE + 1 or not (np.abs(values) <= 1).all():
+            raise ValueError("an encoder's crowd must be unit voice vectors, a multiple of 64 of them")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Encoder, (self.layers, self.voice_layer, self.front_end)
+        return Encoder, (self.layers, self.voice_layer, self.crowd, self.typical_crowding, self.front_end)
 
     @cached_property
     def _network(self) -> "core.Network":
         levelling = LEVEL_FALL, LEVEL_FLOOR, DYNAMIC_RANGE
         return core.Network(self.layers, self.front_end.n_mels, self.voice_layer + 1, DELAY, levelling)
 
-    @property
-    def tick_seconds(self) -> float:
-        return 2 / self.front_end.frame_rate
+    @cached_property
+    def _background(self) -> "core.Background":
+        return core.Background(self.crowd, self.typical_crowding)
+
+    def _detector(self, settings: object) -> "core.BroadcastDetector":
+        return core.BroadcastDetector(settings, self._network, self._background, 2 / self.front_end.frame_rate)
+
+    def crowding(self, vectors: ArrayLike) -> NDArray[np.float64]:
+        """What to take off each (n, 64) voice vector's cosine with any other: above zero for an ordinary voice."""
+        return self._background.crowdings(np.require(vectors, np.float32, ["C", "A"]))
 
     def encode(self, pcm: ArrayLike, sample_rate: int = 16000) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """For each tick of 40 ms, a voice vector with its weight's logit last, and the three activity logits."""

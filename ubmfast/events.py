@@ -5,6 +5,7 @@
 
 from dataclasses import dataclass, field
 
+from .io.source import Notice, SourceClock
 from .voiceprints import Voiceprint
 
 
@@ -55,6 +56,8 @@ class Result:
     events: tuple[Event, ...]
     duration: float
     voiceprints: dict[str, Voiceprint] = field(default_factory=dict, compare=False, repr=False)  # by speaker
+    notices: tuple[Notice, ...] = ()  # of gaps and damage in the input
+    clock: SourceClock = field(default_factory=SourceClock, compare=False, repr=False)
 
     @property
     def turns(self) -> tuple[Turn, ...]:

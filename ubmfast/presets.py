@@ -46,33 +46,33 @@ class PaperSettings:
 
 @dataclass(frozen=True)
 class BroadcastSettings:
-    latency: float = 3.0
-    window: float = 2.0
-    evidence: float = 40
-    spread: float = 0.7
-    change_cost: float = 4.5
-    cue_weight: float = 1.7
-    cue_floor: float = -6.5
-    run_certainty: float = 7.0
-    run_memory: float = 20.0
-    speaker_certainty: float = 9.0
-    familiarity: float = 0.05
-    recency: float = 0.02
-    programme: float = 1.0
-    same_speaker: float = 0.64
-    twin: float = 0.8
-    run_noise: float = 1.2
-    speaker_noise: float = 0.2
-    centring: float = 0.5
-    centring_prior: float = 3.0
-    absence: float = 0.02
-    brevity: float = 0.25
-    speech_threshold: float = 1.0
-    min_pause: float = 1.0
-    min_speech: float = 0.2
+    """The default preset. Scores and vector lengths count seconds of clear speech; see docs/broadcast.md."""
+
+    latency: float = 3.0  # seconds from a change to its event, at most
+    # The search for changes
+    window: float = 2.0  # seconds that it keeps in view, however short the latency
+    change_cost: float = 0.0  # the price of a cut; lower finds more changes
+    cue_weight: float = 0.02  # of the encoder's change logit
+    spread: float = 1.0  # the price of a new voice
+    programme: float = 3.0  # how much a new voice is expected to resemble the known ones
+    familiarity: float = -0.1  # the head start of a known speaker,
+    recency: float = 0.04  # less this for each e-fold in the runs since they spoke
+    certainty: float = 35.0  # the length at which a voice's sum saturates
+    run_memory: float = 25.0  # the length beyond which a run forgets its start
+    # Who is speaking
+    same_speaker: float = 0.72  # the cosine above which a run belongs to a known speaker
+    twin: float = 0.85  # the cosine above which two known speakers are one
+    run_noise: float = 1.3  # the lengths at which a run's sum, and a speaker's, are half noise
+    speaker_noise: float = 0.1
+    # Speech
+    speech_threshold: float = 1.5  # of the encoder's speech logit
+    min_pause: float = 1.0  # seconds; a shorter pause does not close a turn
+    min_speech: float = 0.2  # seconds; a shorter sound does not open one
 
     def __post_init__(self) -> None:
         _require(1 <= self.latency <= 10, "the latency must be from 1 to 10 seconds")
+        positive = self.spread, self.certainty, self.run_memory, self.run_noise, self.speaker_noise
+        _require(min(positive) > 0 and 0 <= self.window <= 10, "lengths must be positive, and the window at most 10 s")
         _require(all(abs(value) < 1e6 for value in astuple(self)), "settings must be finite")
         _require(
             0 < self.min_speech <= 10 and 0 < self.min_pause <= 10,

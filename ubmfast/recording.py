@@ -6,9 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .bank import SpeakerBank
+from .encoder import Encoder
 from .events import Event, Result, Turn
 from .io.audio import open_audio
 from .io.files import PathLike
+from .io.source import Notice, SourceClock
+from .listening import take
 from .models import Model, fingerprint
 from .presets import BroadcastSettings, Settings
 from .relabelling import SpeakerCount, relabel
@@ -50,6 +53,8 @@ def segment(
     model: Model | PathLike | None = None,
     latency: float | None = None,
     speakers: SpeakerBank | PathLike | None = None,
+    track: int | None = None,
+    channel: int | None = None,
     offline: bool = False,
     num_speakers: int | None = None,
     min_speakers: int | None = None,
@@ -62,14 +67,20 @@ def segment(
     """
     settings, model, bank = configure(preset, model, latency, speakers)
     count = second_pass(settings, offline, num_speakers, min_speakers, max_speakers)
-    with open_audio(audio, sample_rate) as source:
+    with open_audio(audio, sample_rate, track, channel) as source:
+        if source.endless:
+            raise ValueError("this feed has no end; push it to a Segmenter, or run `ubmfast segment` on it live")
         layout = source.sample_rate, source.channels, settings
         segmenter = _Remembering(*layout, model=model) if count else Segmenter(*layout, model=model, speakers=bank)
-        events = [event for block in source.blocks for event in segmenter.push(block)] + segmenter.finish()
-    result = Result(tuple(events), segmenter.time, segmenter.voiceprints)
-    if count and isinstance(segmenter, _Remembering):
+        clock, found = SourceClock(), list[Event | Notice]()
+        for item in source.items:  # an array's bad samples are the caller's fault; a file's are damage
+            found += take(segmenter, clock, item) if sample_rate is None else segmenter.push(np.asarray(item))
+    events = (*(event for event in found if not isinstance(event, Notice)), *segmenter.finish())
+    notices = tuple(notice for notice in found if isinstance(notice, Notice))
+    result = Result(events, segmenter.time, segmenter.voiceprints, notices, clock)
+    if count and isinstance(segmenter, _Remembering) and isinstance(model, Encoder):
         voices = np.frombuffer(segmenter.voices, np.float32).reshape(-1, VOICE).astype(np.float64)
-        return relabel(result, voices, count, fingerprint(model), None if bank is None else bank.name_of)
+        return relabel(result, voices, count, model, None if bank is None else bank.name_of)
     return result
 
 

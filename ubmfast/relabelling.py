@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from .encoder import Encoder
 from .events import Change, Event, Result, Speech, Turn, speaker_label
+from .models import fingerprint
 from .roster import Namer
 from .voiceprints import Voiceprint, clarity, lengths
 
 Vectors = NDArray[np.float64]
 Labels = NDArray[np.intp]
 
-SAME_SPEAKER = 0.62  # the cosine above which two well-heard voices are one speaker
+SAME_SPEAKER = 0.68  # the cosine above which two well-heard voices are one speaker
 NOISE = 0.6  # seconds of speech in which a voice vector is half noise
 ROUNDS = 3
 
@@ -47,16 +49,16 @@ def _compact(labels: Labels) -> Labels:
     return np.asarray(np.argsort(np.argsort(firsts))[dense])
 
 
-def _merge(voices: Vectors, labels: Labels, count: SpeakerCount) -> Labels:
+def _merge(model: Encoder, voices: Vectors, labels: Labels, count: SpeakerCount) -> Labels:
     """Join speakers that sound the same; then, while there are too many, those whose joining costs least."""
     sums, target = _pool(voices, labels), np.arange(labels.max() + 1)
-    products, alive = sums @ sums.T, np.ones(len(sums), bool)
+    products, crowdings, alive = sums @ sums.T, model.crowding(sums), np.ones(len(sums), bool)
     while alive.sum() > count.least:
         rows = np.flatnonzero(alive)
         dots = products[np.ix_(rows, rows)]
         norms = np.sqrt(np.maximum(dots.diagonal(), 1e-18))
-        scale = norms * clarity(norms, NOISE)
-        merit = dots / np.outer(scale, scale) - SAME_SPEAKER
+        likeness = dots / np.outer(norms, norms) - np.add.outer(crowdings[rows], crowdings[rows])
+        merit = likeness - SAME_SPEAKER * np.outer(*[clarity(norms, NOISE)] * 2)
         np.fill_diagonal(merit, -np.inf)
         if merit.max() < 0:
             if count.most is None or len(rows) <= count.most:
@@ -66,21 +68,25 @@ def _merge(voices: Vectors, labels: Labels, count: SpeakerCount) -> Labels:
         kept, gone = rows[list(np.unravel_index(merit.argmax(), merit.shape))]
         products[kept] += products[gone]
         products[:, kept] += products[:, gone]
+        sums[kept] += sums[gone]
+        crowdings[kept] = model.crowding(sums[kept, None])[0]
         alive[gone], target[target == gone] = False, kept
     return _compact(target[labels])
 
 
-def _reassign(voices: Vectors, labels: Labels, count: SpeakerCount) -> Labels:
+def _reassign(model: Encoder, voices: Vectors, labels: Labels, count: SpeakerCount) -> Labels:
     """Move each run to the speaker it is most like, judging its own speaker without it."""
     sums, sizes, labels = _pool(voices, labels), np.bincount(labels), labels.copy()
-    for index, voice in enumerate(voices):
+    crowdings = model.crowding(sums)
+    for index, (voice, crowding) in enumerate(zip(voices, model.crowding(voices), strict=True)):
         own = labels[index]
         sums[own] -= voice
         sizes[own] -= 1
         norms, length = lengths(sums), lengths(voice)
-        likeness = np.where(sizes > 0, sums @ voice / (norms * length * clarity(length, NOISE)), -np.inf)
+        expected = SAME_SPEAKER * clarity(norms, NOISE) * clarity(length, NOISE)
+        likeness = np.where(sizes > 0, sums @ voice / (norms * length) - crowdings - crowding - expected, -np.inf)
         if sizes[own] == 0:  # alone, it stays a speaker unless it is clearly another's
-            likeness[own] = SAME_SPEAKER if np.count_nonzero(sizes) >= count.least else np.inf
+            likeness[own] = 0 if np.count_nonzero(sizes) >= count.least else np.inf
         labels[index] = likeness.argmax()
         sums[labels[index]] += voice
         sizes[labels[index]] += 1
@@ -97,15 +103,15 @@ def _split(voices: Vectors, labels: Labels, count: SpeakerCount) -> Labels:
     return labels
 
 
-def cluster(voices: Vectors, first_guess: Labels, count: SpeakerCount) -> Labels:
+def cluster(model: Encoder, voices: Vectors, first_guess: Labels, count: SpeakerCount) -> Labels:
     """A speaker for each voice. Starting from the live labels keeps the cost near linear in the recording's length."""
     labels = _split(voices, _compact(first_guess), count)
     for _ in range(ROUNDS):
-        labels = _merge(voices, _reassign(voices, labels, count), count)
-    return _reassign(voices, labels, count)
+        labels = _merge(model, voices, _reassign(model, voices, labels, count), count)
+    return _reassign(model, voices, labels, count)
 
 
-def relabel(live: Result, voices: Vectors, count: SpeakerCount, model: str, namer: Namer | None) -> Result:
+def relabel(live: Result, voices: Vectors, count: SpeakerCount, model: Encoder, namer: Namer | None) -> Result:
     """The live result with new labels, all decided at its end. `voices` has a row for each turn."""
     turns, end = live.turns, live.duration
     if not turns:
@@ -116,16 +122,16 @@ def relabel(live: Result, voices: Vectors, count: SpeakerCount, model: str, name
         runs = np.arange(len(turns))
     first_guess = np.zeros(runs[-1] + 1, np.intp)
     first_guess[runs] = np.unique([turn.speaker for turn in turns], return_inverse=True)[1]
-    labels = cluster(_pool(voices, runs), first_guess, count)[runs]
+    labels = cluster(model, _pool(voices, runs), first_guess, count)[runs]
     names = [(namer and namer(voice)) or speaker_label(index) for index, voice in enumerate(_pool(voices, labels))]
 
     events: list[Event] = [replace(event, decided_at=end) for event in live.events if isinstance(event, Speech)]
     voiceprints: dict[str, Voiceprint] = {}
     for index, (turn, voice) in enumerate(zip(turns, voices, strict=True)):
-        name, heard = names[labels[index]], Voiceprint(voice, turn.duration, model)
+        name, heard = names[labels[index]], Voiceprint(voice, turn.duration, fingerprint(model))
         if index and name != names[labels[index - 1]]:
             events.append(Change(turn.start, confidences.get(turn.start, 0.5), name, end))
         events.append(Turn(turn.start, turn.end, name, end))
         voiceprints[name] = voiceprints[name] + heard if name in voiceprints else heard
     events.sort(key=lambda event: (event.end, 0) if isinstance(event, Turn) else (event.time, 1))
-    return Result(tuple(events), end, voiceprints)
+    return replace(live, events=tuple(events), voiceprints=voiceprints)

@@ -1,13 +1,17 @@
 """Segmenting a stream."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from numpy.typing import ArrayLike
 
+from . import checkpoint
 from .bank import SpeakerBank
 from .encoder import Encoder
 from .events import Change, Event, Speech, Turn, speaker_label
 from .frontend import analyser
+from .io.archive import Arrays, blaming, read_archive, write_archive
 from .io.files import PathLike
 from .mixture import Mixture
 from .models import Model, as_model, fingerprint, shipped_model
@@ -76,13 +80,42 @@ class Segmenter:
         self._roster = None
         if isinstance(self.model, Encoder):
             self._roster = Roster(fingerprint(self.model), None if self.speakers is None else self.speakers.name_of)
-            detector = core.BroadcastDetector(self.settings, self.model._network, self.model.tick_seconds)
+            detector = self.model._detector(self.settings)
         else:
             detector = core.PaperDetector(
                 self.settings, self.model._scorer, self.model.covariance, self._front_end.frame_rate
             )
         self._stream = core.Stream(core.Converter(self.channels, self._filters), analyser(self._front_end), detector)
         self._finished = False
+
+    def save(self, path: PathLike) -> None:
+        """Write the stream's state, atomically. It holds voiceprints and up to 0.4 s of audio, so only its owner may read it."""
+        write_archive(path, "state", *checkpoint.capture(self), 0o600)
+
+    @classmethod
+    def load(
+        cls, path: PathLike, *, model: Model | PathLike | None = None, speakers: SpeakerBank | PathLike | None = None
+    ) -> "Segmenter":
+        """Go on from a saved state, with the same events as an unbroken run. It needs the model that it ran on."""
+        with read_archive(path, "stream state", "state") as (header, arrays):
+            layout = *check_format(header["sample_rate"], header["channels"]), checkpoint.settings_of(header)
+        segmenter = cls(*layout, model=model, speakers=speakers)
+        with blaming(path, "stream state"):
+            checkpoint.restore(segmenter, header, arrays)
+        return segmenter
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        new = partial(type(self), model=self.model, speakers=self.speakers)
+        return new, (self.sample_rate, self.channels, self.settings), checkpoint.capture(self)
+
+    def __setstate__(self, captured: tuple[dict[str, Any], Arrays]) -> None:
+        checkpoint.restore(self, *captured)
+
+    @property
+    def n_speakers(self) -> int:
+        """How many voices the stream remembers, besides a new one that is still speaking."""
+        speakers = self._stream.stages.get("speakers")
+        return speakers.state["n_slots"] - 1 if speakers else 0
 
     @property
     def time(self) -> float:

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .frontend import PAPER_FRONT_END, FrontEnd, analyser
-from .io.audio import Source, open_audio
+from .io.audio import open_audio
 from .io.files import PathLike
+from .io.source import Source
 
 STRETCH = 30  # seconds that share one silence threshold
 SPEECH_RANGE = 11.5  # 50 dB below a stretch's loud frames. A UBM that knows the quiet between words scores better

@@ -11,6 +11,8 @@ cdef enum:
     UNSETTLED = -1
 
 
+cdef float NO_CUE = -8  # the lowest change logit that counts
+cdef float SURENESS = 6  # log odds for each unit of the search's score
 cdef float LEAST_SPEAKER_SECONDS = 0.6  # less, such as a cough, founds no lasting speaker
 
 
@@ -39,19 +41,18 @@ cdef class BroadcastDetector(Detector):
     cdef Search search
     cdef Py_ssize_t lookahead  # in ticks
     cdef Py_ssize_t hindsight  # in steps
-    cdef float tick_seconds, speech_threshold, change_cost, cue_weight, cue_floor, evidence
+    cdef float tick_seconds, speech_threshold, change_cost, cue_weight
 
-    def __init__(self, settings, Network network not None, double tick_seconds):
+    def __init__(self, settings, Network network not None, Background background, double tick_seconds):
         self.n_features, self.tick_seconds = network.n_bands, tick_seconds
         batch = 8 if settings.latency >= 2 else 4
         # The last tick pays for the frame's own length and for the resampler.
         self.lookahead = (int(settings.latency / tick_seconds + 1e-6) - network.delay - batch - 1) // STEP * STEP
         if not STEP <= self.lookahead <= 1024:
             raise ValueError(f"this model cannot work at a latency of {settings.latency} s")
-        self.speech_threshold, self.evidence = settings.speech_threshold, settings.evidence
+        self.speech_threshold = settings.speech_threshold
         self.change_cost, self.cue_weight = settings.change_cost, settings.cue_weight
-        self.cue_floor = settings.cue_floor
-        self.encoder, self.speakers = Encoder(network, batch), Speakers(settings)
+        self.encoder, self.speakers = Encoder(network, batch), Speakers(settings, background)
         # A short latency leaves the search too little to go by, so it keeps reported steps in view.
         # A change that it finds among those is reported late, which is better than never.
         self.hindsight = max(0, (round(settings.window / tick_seconds) - self.lookahead) // STEP)
@@ -60,7 +61,22 @@ cdef class BroadcastDetector(Detector):
         self.turns = Turns(self.lookahead + STEP, min(min_pause, self.lookahead), min_speech, max_turn)
         self.turns.attach(self.state.turn, 2 * VOICE * sizeof(float))
         self.stages = {"encoder": self.encoder, "speakers": self.speakers, "search": self.search, "turns": self.turns}
-        self.state.label, self.state.cue = UNSETTLED, self.cue_floor
+        self.state.label, self.state.cue = UNSETTLED, NO_CUE
+
+    cdef bint is_sound(self):
+        heard, committed = self.turns.state.heard, self.turns.state.committed
+        if committed % STEP and committed != heard or not 0 <= heard - committed <= self.lookahead + heard % STEP:
+            return False
+        active = np.append(self.turns.arrays["active"].take(np.arange(committed, heard) % self.turns.reach), 0)
+        waiting = active[:(heard - committed) // STEP * STEP].reshape(-1, STEP).any(1).sum()
+        return (
+            0 <= self.state.reported <= self.hindsight and self.search.state.count == self.state.reported + waiting
+            and self.state.step_has_speech == bool((heard - committed) % STEP and active[len(active) - 2])
+            and 0 <= self.state.n_ticks < FOREVER and UNSETTLED <= self.state.label < FOREVER
+            and self.state.n_ticks >= min(heard, 1) * self.encoder.network.delay + heard
+            and self.turns.state.frames_heard <= 2 * (self.state.n_ticks + self.encoder.batch)
+            and self.state.n_ticks <= heard + 2 * (self.encoder.network.delay + self.encoder.batch)
+        )
 
     cdef Py_ssize_t wanted(self) noexcept nogil:
         return 2 * self.encoder.batch - self.encoder.state.filled
@@ -115,11 +131,11 @@ cdef class BroadcastDetector(Detector):
                 self.decide()
 
     cdef void end_step(self) noexcept nogil:
-        cdef float log_prior = min(<float>-1, self.cue_weight * self.state.cue - self.change_cost)
+        cdef float log_prior = self.cue_weight * self.state.cue - self.change_cost
         if self.state.step_has_speech:
-            self.search.add(self.state.step, log_prior / self.evidence)
+            self.search.add(self.state.step, log_prior)
             memset(self.state.step, 0, VOICE * sizeof(float))
-            self.state.cue, self.state.step_has_speech = self.cue_floor, False
+            self.state.cue, self.state.step_has_speech = NO_CUE, False
 
     cdef void retire(self, Py_ssize_t n_steps) noexcept nogil:
         """Move reported steps out of the search, into the current run."""
@@ -142,7 +158,7 @@ cdef class BroadcastDetector(Detector):
                 self.retire(cut)
                 changed = not self.same_speaker_follows(n_steps)
                 if changed:
-                    self.start_run(n_steps, sigmoid(margin * self.evidence / 4))
+                    self.start_run(n_steps, sigmoid(SURENESS * margin))
             blend(self.state.turn, 1, self.search.voice(self.state.reported), 1)
             self.state.reported += 1
             self.retire(self.state.reported - (0 if changed else self.hindsight))

@@ -72,6 +72,9 @@ cdef class Encoder(Stage):
         for i in range(2 * round_up(network.reach, batch)):  # a stream starts as if after silence
             self.hear(NULL)
 
+    cdef bint is_sound(self):
+        return 0 <= self.state.filled < 2 * self.batch
+
     cdef bint hear(self, const float* log_mel) noexcept nogil:
         """Take a frame, or NULL for silence. Returns whether that completed a batch, whose outputs are then ready.
 

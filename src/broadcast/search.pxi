@@ -39,13 +39,16 @@ cdef class Search(Stage):
 
     def __init__(self, settings, Speakers speakers, Py_ssize_t size):
         self.speakers, self.size = speakers, size
-        self.certainty, self.memory = settings.run_certainty, settings.run_memory
+        self.certainty, self.memory = settings.certainty, settings.run_memory
         self.voices = <float*>self.remember("voices", (size, VOICE), np.float32)
         self.dots = <float*>self.remember("dots", (size, SLOTS), np.float32)
         self.cuts = <float*>self.remember("cuts", size, np.float32)
         self.spans = <float*>self.remember("spans", (size, size), np.float32)
         self.tails = <float*>self.reserve(size, np.float32)
         self.lengths = <int64_t*>self.reserve(size, np.int64)
+
+    cdef bint is_sound(self):
+        return 0 <= self.state.first < self.size and 0 <= self.state.count < self.size
 
     cdef inline Py_ssize_t at(self, Py_ssize_t place) noexcept nogil:
         place += self.state.first

@@ -26,6 +26,7 @@ cdef class Speakers(Stage):
     cdef public SpeakersState state
     cdef float* sums  # (SLOTS, VOICE); the stranger's is what the programme's speakers share
     cdef float* seconds
+    cdef float* crowdings
     cdef int64_t* labels
     cdef int64_t* last_runs
     # What the search reads, with the slots across the lanes:
@@ -33,17 +34,18 @@ cdef class Speakers(Stage):
     cdef float* norms  # |model|^2 + spread^2
     cdef float* offsets  # log prior - g(|model|)
     cdef float spread, certainty, familiarity, recency, programme
-    cdef float same_speaker, twin, run_noise, speaker_noise, centring, centring_prior, absence, brevity
+    cdef float same_speaker, twin, run_noise, speaker_noise
+    cdef Background background
 
-    def __init__(self, settings):
-        self.spread, self.certainty = settings.spread, settings.speaker_certainty
+    def __init__(self, settings, Background background not None):
+        self.background = background
+        self.spread, self.certainty = settings.spread, settings.certainty
         self.familiarity, self.recency, self.programme = settings.familiarity, settings.recency, settings.programme
         self.same_speaker, self.twin, self.run_noise = settings.same_speaker, settings.twin, settings.run_noise
         self.speaker_noise = settings.speaker_noise
-        self.centring, self.centring_prior = settings.centring, settings.centring_prior
-        self.absence, self.brevity = settings.absence, settings.brevity
         self.sums = <float*>self.remember("sums", (SLOTS, VOICE), np.float32)
         self.seconds = <float*>self.remember("seconds", SLOTS, np.float32)
+        self.crowdings = <float*>self.remember("crowdings", SLOTS, np.float32)
         self.labels = <int64_t*>self.remember("labels", SLOTS, np.int64)
         self.last_runs = <int64_t*>self.remember("last_runs", SLOTS, np.int64)
         self.models = <float*>self.remember("models", (VOICE, SLOTS), np.float32)
@@ -51,6 +53,10 @@ cdef class Speakers(Stage):
         self.offsets = <float*>self.remember("offsets", SLOTS, np.float32)
         self.state.n_slots = 1
         self.refresh()
+
+    cdef bint is_sound(self):
+        counts = np.concatenate([self.arrays["labels"], self.arrays["last_runs"], [self.state.n_labels, self.state.n_runs]])
+        return 1 <= self.state.n_slots <= SLOTS and 0 <= counts.min() <= counts.max() < FOREVER
 
     cdef inline float* voice(self, Py_ssize_t slot) noexcept nogil:
         return self.sums + slot * VOICE
@@ -64,7 +70,7 @@ cdef class Speakers(Stage):
 
     cdef void refresh(self) noexcept nogil:
         cdef Py_ssize_t slot, d
-        cdef float gain, prior, weight = self.centring_prior
+        cdef float gain, prior, weight = 3
         memset(self.voice(STRANGER), 0, VOICE * sizeof(float))
         for slot in range(1, self.state.n_slots):
             gain = trust(self.voice(slot), 2) / 2
@@ -100,33 +106,23 @@ cdef class Speakers(Stage):
             best = vmax(best, vsqrt(squares) + load(self.offsets + v * LANES))
         return highest(best)
 
-    cdef float direction(self, const float* voice, float noise, float* unit) noexcept nogil:
-        """Write the voice's direction, less what the programme's speakers share. Returns how clearly it was heard."""
-        cdef float seconds = length(voice) + <float>1e-6, clarity = sqrtf(seconds / (seconds + noise))
-        copy(unit, voice)
-        blend(unit, 1 / seconds, self.voice(STRANGER), -self.centring * clarity)
-        scale(unit, 1 / (length(unit) + <float>1e-6))
-        return clarity
-
-    cdef Py_ssize_t likest(
-        self, const float* voice, float noise, float threshold, float absence, float bonus, Py_ssize_t excluded
-    ) noexcept nogil:
+    cdef Py_ssize_t likest(self, const float* voice, float noise, float threshold, Py_ssize_t excluded) noexcept nogil:
         """The slot whose cosine with the voice most exceeds a threshold that falls with the clarity of both."""
-        cdef float unit[VOICE]
-        cdef float other[VOICE]
         cdef Py_ssize_t slot, best = STRANGER
-        cdef float expected, lead, best_lead = 0, clarity = self.direction(voice, noise, unit)
+        cdef float lead, other, own = length(voice) + <float>1e-6, best_lead = self.background.crowding(voice)
         for slot in range(1, self.state.n_slots):
-            expected = threshold * clarity * self.direction(self.voice(slot), self.speaker_noise, other)
-            lead = dot(unit, other) - expected - absence * self.age(slot) + bonus
+            other = length(self.voice(slot)) + <float>1e-6
+            lead = (
+                dot(voice, self.voice(slot)) / (own * other) - self.crowdings[slot]
+                - threshold * sqrtf(own / (own + noise) * other / (other + self.speaker_noise))
+            )
             if lead > best_lead and slot != excluded:
                 best, best_lead = slot, lead
         return best
 
     cdef Py_ssize_t identify(self, const float* voice, Py_ssize_t excluded) noexcept nogil:
-        """The slot of a run's speaker. A brief run seldom founds a new one."""
-        cdef float bonus = self.brevity / (length(voice) + <float>0.5)
-        return self.likest(voice, self.run_noise, self.same_speaker, self.absence, bonus, excluded)
+        """The slot of a run's speaker."""
+        return self.likest(voice, self.run_noise, self.same_speaker, excluded)
 
     cdef Py_ssize_t find(self, int64_t label) noexcept nogil:
         cdef Py_ssize_t slot
@@ -140,7 +136,7 @@ cdef class Speakers(Stage):
         cdef Py_ssize_t last = self.state.n_slots
         copy(self.voice(slot), self.voice(last))
         self.seconds[slot], self.labels[slot] = self.seconds[last], self.labels[last]
-        self.last_runs[slot] = self.last_runs[last]
+        self.last_runs[slot], self.crowdings[slot] = self.last_runs[last], self.crowdings[last]
 
     cdef float usefulness(self, Py_ssize_t slot) noexcept nogil:
         return logf(self.seconds[slot]) - 2 * self.age(slot)
@@ -169,11 +165,13 @@ cdef class Speakers(Stage):
         self.state.n_runs += 1
         self.last_runs[slot] = self.state.n_runs
         # Two slots that have grown alike are one speaker with two labels. The better known label goes on.
-        cdef Py_ssize_t twin = self.likest(self.voice(slot), self.speaker_noise, self.twin, 0, 0, slot)
+        cdef Py_ssize_t twin = self.likest(self.voice(slot), self.speaker_noise, self.twin, slot)
         if twin != STRANGER:
             if self.seconds[twin] > self.seconds[slot]:
                 self.labels[slot] = self.labels[twin]
             absorb(self.voice(slot), self.voice(twin), LONGEST_MEMORY_SECONDS)
             self.seconds[slot] += self.seconds[twin]
+        self.crowdings[slot] = self.background.crowding(self.voice(slot))
+        if twin != STRANGER:
             self.forget(twin)
         self.refresh()

@@ -67,6 +67,15 @@ cdef class PaperDetector(Detector):
         self.reliable_scores = <float*>self.reserve(self.n_reliable, np.float32)
         self.scratch = <float*>self.reserve((mixture.BLOCK, ubm.gmm.width), np.float32)
 
+    cdef bint is_sound(self):
+        leading = self.arrays["selections"][:, 0]
+        return (
+            0 <= self.state.filled < self.step and 0 <= self.state.n_steps < FOREVER
+            and self.turns.state.heard - self.turns.state.committed <= self.longest_wait + self.state.filled
+            and 0 <= leading.min() <= leading.max() <= self.n_reliable
+            and self.arrays["starts"].max() <= self.turns.state.heard
+        )
+
     cdef Py_ssize_t wanted(self) noexcept nogil:
         return self.step - self.state.filled
 

@@ -50,6 +50,9 @@ cdef class Recent(Stage):
         self.length = length
         self.values = <float*>self.remember("values", length, np.float32)
 
+    cdef bint is_sound(self):
+        return 0 <= self.state.count < FOREVER
+
     cdef void add(self, float value) noexcept nogil:
         self.values[self.state.count % self.length] = value
         self.state.count += 1
@@ -99,6 +102,9 @@ cdef class Peaks(Stage):
         self.scratch = <float*>self.reserve((n_reliable, width), np.float32)
         shape = (self.window_steps + 1, divergence.gaussian_size(self.n_features))
         self.gaussians = <float*>self.remember("gaussians", shape, np.float32)
+
+    cdef bint is_sound(self):
+        return 0 <= self.state.summit <= self.state.n_windows < FOREVER
 
     cdef float* gaussian(self, int64_t window) noexcept nogil:
         return self.gaussians + window % (self.window_steps + 1) * divergence.gaussian_size(self.n_features)

@@ -37,6 +37,9 @@ cdef class Downmix(Stage):
         self.agreements = <double*>self.remember("agreements", n_channels, np.float64)
         self.arrays["signs"][:] = 1
 
+    cdef bint is_sound(self):
+        return 0 <= self.state.n_samples < FOREVER
+
     cdef void review(self) noexcept nogil:
         """Turn over the channel that most raises the mix's power, if that doubles it."""
         cdef Py_ssize_t c, worst = 0

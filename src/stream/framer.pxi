@@ -31,6 +31,9 @@ cdef class Framer(Stage):
         self.rows = <float*>self.reserve((WIDEST, analyser.width), np.float32)
         self.scratch = <vec*>self.reserve(spectrum.analysis_scratch(&analyser.plan) * LANES, np.float32)
 
+    cdef bint is_sound(self):
+        return 0 <= self.state.filled <= self.capacity
+
     cdef Py_ssize_t ready(self) noexcept nogil:
         cdef Py_ssize_t spare = self.state.filled - self.analyser.plan.frame_length
         return 1 + spare // self.analyser.plan.hop_length if spare >= 0 else 0

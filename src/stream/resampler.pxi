@@ -38,6 +38,9 @@ cdef class Resampler(Stage):
         self.samples = <float*>self.remember("samples", self.capacity, np.float32)
         self.state.filled = filters.bank.n_taps // 2 - 1  # silence before the start centres the first output
 
+    cdef bint is_sound(self):
+        return 0 <= self.state.filled <= self.capacity and 0 <= self.state.phase < self.filters.bank.up
+
     cdef Py_ssize_t drain(self, float* out, Py_ssize_t space) noexcept nogil:
         """Write as many outputs as the input and `space` allow."""
         cdef const polyphase.Filter* bank = &self.filters.bank

@@ -67,6 +67,20 @@ cdef class Stream:
         self.busy = True
         return 0
 
+    def is_sound(self):
+        cdef Stage stage
+        for stage in self.stages.values():
+            if not stage.is_sound():
+                return False
+        return True
+
+    def snapshot(self):
+        self.enter()
+        try:
+            return {name: stage.snapshot() for name, stage in self.stages.items()}
+        finally:
+            self.busy = False
+
     def push(self, array):
         """Raw events; or None, with nothing taken, if the array must be tidied first."""
         self.enter()

@@ -43,6 +43,13 @@ cdef class Turns(Stage):
         self.active = <uint8_t*>self.remember("active", reach, np.uint8)
         self.events = <Event*>self.reserve(self.capacity() * sizeof(Event), np.uint8)
 
+    cdef bint is_sound(self):
+        return (
+            0 <= self.state.turn_start <= self.state.turn_end <= self.state.committed <= self.state.heard < FOREVER
+            and self.state.heard - self.state.committed <= self.reach
+            and 0 <= self.state.speaker < FOREVER and self.state.heard <= self.state.frames_heard < FOREVER
+        )
+
     cdef attach(self, const void* attachment, Py_ssize_t size):
         self.attachment, self.attachment_size = <const char*>attachment, size
         self.attachments = <char*>self.reserve(self.capacity() * size, np.uint8)

@@ -5,7 +5,7 @@ import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
-from ..io.files import check_output
+from ..io.files import check_outputs
 from ..models import save_model
 
 
@@ -34,7 +34,7 @@ def _train_ubm(args: argparse.Namespace) -> int:
     from ..train.corpus import find_audio
     from ..train.ubm import train_ubm
 
-    check_output(args.output, find_audio(args.folder))
+    check_outputs([args.output], find_audio(args.folder))
     options = {"iterations": args.iterations, "seed": args.seed, "jobs": args.jobs, "progress": not args.quiet}
     save_model(train_ubm(args.folder, args.components, **options), args.output)
     return 0
@@ -47,7 +47,7 @@ def _train_broadcast(args: argparse.Namespace) -> int:
         raise ValueError('training the encoder needs torch: in the checkout, run `pip install ".[train]"`')
     from ..train.broadcast.recipe import train_broadcast
 
-    check_output(args.output, [*find_audio(args.folder), *filter(None, [args.teacher])])
+    check_outputs([args.output], [*find_audio(args.folder), *filter(None, [args.teacher])])
     work = args.output.with_name(f"{args.output.name}.work")
     options = {"steps": args.steps, "teacher": args.teacher, "seed": args.seed, "jobs": args.jobs}
     save_model(train_broadcast(args.folder, work, progress=not args.quiet, **options), args.output)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from .files import PathLike, replacing
 
-VERSIONS = {"ubm": 1, "encoder": 1, "bank": 1}
+VERSIONS = {"ubm": 1, "encoder": 1, "bank": 1, "state": 1}
 LARGEST = 256 << 20  # bytes
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -34,25 +34,31 @@ def write_archive(path: PathLike, kind: str, header: Mapping[str, Any], arrays: 
 
 
 @contextmanager
+def blaming(path: PathLike, what: str) -> Iterator[None]:
+    """Any fault that the block finds becomes a FormatError that names the file."""
+    try:
+        yield
+    except FormatError as error:
+        raise FormatError(f"{path}: {error}") from None
+    except Exception as error:  # zip, npy and JSON parsers raise nearly anything on damaged bytes
+        raise FormatError(f"{path}: damaged {what} ({type(error).__name__}: {error})") from None
+
+
+@contextmanager
 def read_archive(path: PathLike, what: str, *kinds: str) -> Iterator[tuple[dict[str, Any], Arrays]]:
-    """The header and the arrays. Any fault that the block finds in them becomes a FormatError that names the file."""
-    with open(path, "rb") as file:
-        try:
-            if not zipfile.is_zipfile(file):
-                raise FormatError(f"not a ubmfast {what}, or cut short")
-            if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > LARGEST:
-                raise FormatError(f"larger than the limit of {LARGEST >> 20} MB")
-            with np.lib.npyio.NpzFile(file, allow_pickle=False) as members:
-                if "header" not in members:
-                    raise FormatError(f"not a ubmfast {what}")
-                arrays = dict(members)
-            header = json.loads(arrays.pop("header").tobytes())
-            if header["kind"] not in kinds:
-                raise FormatError(f"not a {what}, but a file of the kind {header['kind']!r}")
-            if not 1 <= header["version"] <= VERSIONS[header["kind"]]:
-                raise FormatError(f"format version {header['version']} needs a newer ubmfast")
-            yield header, arrays
-        except FormatError as error:
-            raise FormatError(f"{path}: {error}") from None
-        except Exception as error:  # zip, npy and JSON parsers raise nearly anything on damaged bytes
-            raise FormatError(f"{path}: damaged {what} ({type(error).__name__}: {error})") from None
+    """The header and the arrays. Faults that the block finds in them are blamed on the file."""
+    with open(path, "rb") as file, blaming(path, what):
+        if not zipfile.is_zipfile(file):
+            raise FormatError(f"not a ubmfast {what}, or cut short")
+        if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > LARGEST:
+            raise FormatError(f"larger than the limit of {LARGEST >> 20} MB")
+        with np.lib.npyio.NpzFile(file, allow_pickle=False) as members:
+            if "header" not in members:
+                raise FormatError(f"not a ubmfast {what}")
+            arrays = dict(members)
+        header = json.loads(arrays.pop("header").tobytes())
+        if header["kind"] not in kinds:
+            raise FormatError(f"not a {what}, but a file of the kind {header['kind']!r}")
+        if not 1 <= header["version"] <= VERSIONS[header["kind"]]:
+            raise FormatError(f"format version {header['version']} needs a newer ubmfast")
+        yield header, arrays

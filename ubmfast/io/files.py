@@ -55,12 +55,22 @@ def sole_writer(path: PathLike) -> Iterator[None]:
         os.close(folder)
 
 
-def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
-    """Refuse, before any work is done, a path that cannot be written or that is one of the inputs."""
-    target = Path(path)
-    if target.is_dir():
-        raise ValueError(f"{path}: this is a folder; give a file name")
-    if not target.parent.is_dir():
-        raise ValueError(f"{path}: there is no folder {target.parent}")
-    if target.is_file() and any(os.path.exists(source) and target.samefile(source) for source in inputs):
-        raise ValueError(f"{path}: the output would overwrite an input")
+def _identity(path: PathLike) -> object:
+    """The same for all names of one file, whether it exists yet or not."""
+    if os.path.isfile(path):
+        status = os.stat(path)
+        return status.st_dev, status.st_ino
+    return os.path.realpath(path)
+
+
+def check_outputs(paths: Iterable[Path], inputs: Iterable[PathLike]) -> None:
+    """Refuse, before any work is done, outputs that cannot be written or that would overwrite an input or each other."""
+    taken = dict.fromkeys(map(_identity, inputs), "an input")
+    for path in paths:
+        if path.is_dir():
+            raise ValueError(f"{path}: this is a folder; give a file name")
+        if not path.parent.is_dir():
+            raise ValueError(f"{path}: there is no folder {path.parent}")
+        if _identity(path) in taken and (path.is_file() or not path.exists()):
+            raise ValueError(f"{path}: the output would overwrite {taken[_identity(path)]}")
+        taken[_identity(path)] = "another output"

@@ -5,15 +5,19 @@ import html
 import io
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 
 from ..events import Event, Turn
+from .source import Notice
 
 SCHEMA_VERSION = 1
 
+Records = Iterable[Event | Notice]
+Stamp = Callable[[float], Mapping[str, float | str]]  # other clocks' readings at a stream time
 
-def _turns(events: Iterable[Event]) -> Iterator[Turn]:
+
+def _turns(events: Records) -> Iterator[Turn]:
     """Times are rounded once, here, so that onset plus duration is exactly the next turn's onset."""
     for event in events:
         if isinstance(event, Turn) and round(event.end, 3) > round(event.start, 3):
@@ -28,16 +32,17 @@ def rttm_field(text: str) -> str:
     return re.sub(r"\s", "_", text)
 
 
-def _rttm(recording: str, events: Iterable[Event]) -> Iterator[str]:
+def _rttm(recording: str, events: Records, stamp: Stamp | None = None) -> Iterator[str]:
     for turn in _turns(events):
         times = f"{turn.start:.3f} {turn.duration:.3f}"
         yield f"SPEAKER {rttm_field(recording)} 1 {times} <NA> <NA> {rttm_field(turn.speaker)} <NA> <NA>\n"
 
 
-def _jsonl(recording: str, events: Iterable[Event]) -> Iterator[str]:
+def _jsonl(recording: str, events: Records, stamp: Stamp | None = None) -> Iterator[str]:
     yield json.dumps({"type": "header", "schema": SCHEMA_VERSION, "recording": recording}) + "\n"
     for event in events:
-        fields = {name: round(value, 6) if isinstance(value, float) else value for name, value in asdict(event).items()}
+        fields = asdict(event) | dict(stamp(event.start if isinstance(event, Turn) else event.time) if stamp else {})
+        fields = {name: round(value, 6) if isinstance(value, float) else value for name, value in fields.items()}
         yield json.dumps({"type": type(event).__name__.lower(), **fields}) + "\n"
 
 
@@ -46,7 +51,7 @@ def _cell(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def _csv(recording: str, events: Iterable[Event]) -> Iterator[str]:
+def _csv(recording: str, events: Records, stamp: Stamp | None = None) -> Iterator[str]:
     yield "recording,start,end,speaker\n"
     for turn in _turns(events):
         line = io.StringIO()
@@ -60,14 +65,14 @@ def _clock(seconds: float) -> str:
     return f"{minutes // 60:02d}:{minutes % 60:02d}:{milliseconds / 1000:06.3f}"
 
 
-def _vtt(recording: str, events: Iterable[Event]) -> Iterator[str]:
+def _vtt(recording: str, events: Records, stamp: Stamp | None = None) -> Iterator[str]:
     yield "WEBVTT\n"
     for turn in _turns(events):
         name = html.escape(_one_line(turn.speaker), quote=False)
         yield f"\n{_clock(turn.start)} --> {_clock(turn.end)}\n<v {name}>{name}\n"
 
 
-def _audacity(recording: str, events: Iterable[Event]) -> Iterator[str]:
+def _audacity(recording: str, events: Records, stamp: Stamp | None = None) -> Iterator[str]:
     for turn in _turns(events):
         yield f"{turn.start:.3f}\t{turn.end:.3f}\t{_one_line(turn.speaker)}\n"
 
@@ -75,7 +80,7 @@ def _audacity(recording: str, events: Iterable[Event]) -> Iterator[str]:
 @dataclass(frozen=True)
 class Format:
     suffix: str
-    lines: Callable[[str, Iterable[Event]], Iterator[str]]
+    lines: Callable[..., Iterator[str]]  # of the recording's name, its events and, optionally, a Stamp
     names_recording: bool  # whether several recordings can share a file
     heading_lines: int = 0  # that only the first of them writes
 
@@ -84,6 +89,6 @@ FORMATS = {
     "rttm": Format(".rttm", _rttm, True),
     "jsonl": Format(".jsonl", _jsonl, True),
     "csv": Format(".csv", _csv, True, heading_lines=1),
-    "vtt": Format(".vtt", _vtt, False),
+    "vtt": Format(".vtt", _vtt, False, heading_lines=1),
     "audacity": Format(".txt", _audacity, False),
 }

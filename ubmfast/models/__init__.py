@@ -22,12 +22,12 @@ def describe(model: Model) -> tuple[str, dict[str, Any], Arrays]:
     header: dict[str, Any] = {"front_end": asdict(model.front_end) if model.front_end else None}
     if isinstance(model, Mixture):
         return "ubm", header, {"weights": model.weights, "means": model.means, "variances": model.variances}
-    header["voice_layer"] = model.voice_layer
+    header["voice_layer"], header["typical_crowding"] = model.voice_layer, model.typical_crowding
     header["layers"] = [
         {name: getattr(layer, name) for name in ("source", "lags", "skip", "relu")} for layer in model.layers
     ]
     arrays = {f"{name}{i}": getattr(layer, name) for i, layer in enumerate(model.layers) for name in LAYER_ARRAYS}
-    return "encoder", header, arrays
+    return "encoder", header, {**arrays, "crowd": model.crowd}
 
 
 @lru_cache(8)
@@ -58,7 +58,9 @@ def load_model(path: PathLike) -> Model:
             )
             for i, spec in enumerate(header["layers"])
         )
-        return Encoder(layers, header["voice_layer"], FrontEnd(**header["front_end"]))
+        return Encoder(
+            layers, header["voice_layer"], arrays["crowd"], header["typical_crowding"], FrontEnd(**header["front_end"])
+        )
 
 
 @overload

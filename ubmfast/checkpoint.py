@@ -1,0 +1,62 @@
+"""A stream's state as a header and named arrays, for files and for pickle."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .io.archive import Arrays, FormatError
+from .models import fingerprint
+from .presets import BroadcastSettings, PaperSettings, Settings
+from .voiceprints import VOICE, Voiceprint
+
+if TYPE_CHECKING:
+    from .segmenter import Segmenter
+
+SETTINGS: dict[str, type[Settings]] = {"broadcast": BroadcastSettings, "paper": PaperSettings}
+
+
+def settings_of(header: dict[str, Any]) -> Settings:
+    return SETTINGS[header["detector"]](**header["settings"])
+
+
+def capture(segmenter: "Segmenter") -> tuple[dict[str, Any], Arrays]:
+    snapshots = segmenter._stream.snapshot()
+    header = {
+        "sample_rate": segmenter.sample_rate,
+        "channels": segmenter.channels,
+        "detector": next(name for name, kind in SETTINGS.items() if isinstance(segmenter.settings, kind)),
+        "settings": asdict(segmenter.settings),
+        "model": fingerprint(segmenter.model),
+        "finished": segmenter._finished,
+        "stages": {stage: state for stage, (state, _) in snapshots.items()},
+    }
+    arrays = {f"{stage}.{name}": array for stage, (_, named) in snapshots.items() for name, array in named.items()}
+    if roster := segmenter._roster:
+        seconds = {name: voiceprint.seconds for name, voiceprint in roster.voiceprints.items()}
+        header["roster"] = {"seconds": seconds, "shown_as": dict(roster.shown_as), "run_name": roster.run_name}
+        arrays["roster.vectors"] = np.reshape(
+            [voiceprint.vector for voiceprint in roster.voiceprints.values()], (-1, VOICE)
+        )
+    return header, arrays
+
+
+def restore(segmenter: "Segmenter", header: dict[str, Any], arrays: Arrays) -> None:
+    """Put a capture into a new segmenter with the same settings."""
+    if header["model"] != fingerprint(segmenter.model):
+        raise FormatError("this state was saved with another model")
+    if settings_of(header) != segmenter.settings:
+        raise FormatError("this state was saved with another preset or latency")
+    if any(np.isnan(array).any() for array in arrays.values()):
+        raise ValueError("it holds values that are not numbers")
+    for name, stage in segmenter._stream.stages.items():
+        stage.restore(header["stages"][name], {array: arrays[f"{name}.{array}"] for array in stage.arrays})
+    if not segmenter._stream.is_sound():
+        raise ValueError("its counters do not agree")
+    segmenter._finished = bool(header["finished"])
+    if roster := segmenter._roster:
+        stored, vectors = header["roster"], arrays["roster.vectors"].astype(np.float64).reshape(-1, VOICE)
+        for (name, seconds), vector in zip(stored["seconds"].items(), vectors, strict=True):
+            roster.voiceprints[name] = Voiceprint(vector, float(seconds), roster.model)
+        roster.shown_as = {label: str(name) for label, name in stored["shown_as"].items()}
+        roster.run_name = stored["run_name"] and str(stored["run_name"])
