@@ -2,8 +2,9 @@
 
     python benchmarks/identification.py
 
-Each speaker's first 30 s train, and the next 70 s are cut into clips. The incremental methods get half a second at
-a time. Clips that are mostly pause are left out, for all methods alike.
+A speaker's first 99 s are cut into pieces of 3 s. Ten pieces train: either spread evenly, or the first ten, which
+are often from another day than the rest. The others are cut into test clips, less those that are mostly pause.
+The incremental methods get half a second at a time.
 """
 
 from collections.abc import Callable, Iterable
@@ -25,16 +26,19 @@ Samples = NDArray[np.int16]
 Scorer = Callable[[Samples], NDArray[np.float64]]  # a clip's score for each speaker
 
 UBM = ubmfast.shipped_model("ubm")
-ENROLMENT, TEST, CHUNK = 30 * RATE, 70 * RATE, 20
-LENGTHS = (0.4, 0.8, 1.6, 3.0, 6.0)
+PIECE, CHUNK = 3 * RATE, 20  # samples; frames
+LENGTHS = (0.4, 0.8, 1.6, 3.0)
+ENROLMENTS = {"spread": np.linspace(0, 32, 10).round().astype(int), "first": np.arange(10)}
 
 
-def clips(samples: Samples, seconds: float) -> list[Samples]:
-    """A speaker's test clips."""
-    voice, size = label_voice(samples), round(seconds * RATE)
+def divide(samples: Samples, enrolment: str, seconds: float) -> tuple[Samples, list[Samples]]:
+    """A speaker's 30 s for training, and their test clips."""
+    voice, size, chosen = label_voice(samples), round(seconds * RATE), ENROLMENTS[enrolment]
     assert voice
-    starts = range(ENROLMENT, min(len(samples), ENROLMENT + TEST) - size + 1, size)
-    return [samples[at : at + size] for at in starts if voice.speech[at // STEP : (at + size) // STEP].mean() >= 0.5]
+    pieces = np.setdiff1d(np.arange(33), chosen)
+    starts = [piece * PIECE + offset for piece in pieces for offset in range(0, PIECE - size + 1, max(size, RATE))]
+    clips = [samples[at : at + size] for at in starts if voice.speech[at // STEP : (at + size) // STEP].mean() >= 0.5]
+    return samples[: 33 * PIECE].reshape(33, -1)[chosen].ravel(), clips
 
 
 def chunks(frames: NDArray[np.float32]) -> Iterable[NDArray[np.float32]]:
@@ -77,7 +81,13 @@ def by_vq(speakers: list[Samples]) -> Scorer:
 
 def by_voiceprints(speakers: list[Samples]) -> Scorer:
     vectors = np.array([ubmfast.voiceprint(samples, RATE).vector for samples in speakers])
-    return lambda clip: vectors @ ubmfast.voiceprint(clip, RATE).vector / lengths(vectors)
+    crowdings = ubmfast.shipped_model("encoder").crowding(vectors)
+
+    def scorer(clip: Samples) -> NDArray[np.float64]:
+        vector = ubmfast.voiceprint(clip, RATE).vector
+        return vectors @ vector / (lengths(vectors) * lengths(vector)) - crowdings
+
+    return scorer
 
 
 METHODS = {
@@ -91,15 +101,21 @@ METHODS = {
 
 
 def main() -> None:
-    speakers = list(dev_speakers().values())
-    tests = [[(who, clip) for who, samples in enumerate(speakers) for clip in clips(samples, s)] for s in LENGTHS]
-    curves = {}
-    for name, enrol in METHODS.items():
-        scorer = enrol([samples[:ENROLMENT] for samples in speakers])
-        curves[name] = LENGTHS, [100 * np.mean([scorer(clip).argmax() == who for who, clip in test]) for test in tests]
-    rows = [[name, *(f"{rate:.1f}%" for rate in rates)] for name, (_, rates) in curves.items()]
-    print(table(["Named right", *(f"{seconds} s" for seconds in LENGTHS)], [*rows, ["clips", *map(len, tests)]]))
-    save_plot("identification", {"50 speakers, 30 s each": curves}, "test length, s", "named right, %")
+    speakers, panels = list(dev_speakers().values()), {}
+    for enrolment in ENROLMENTS:
+        divided = [[divide(samples, enrolment, seconds) for samples in speakers] for seconds in LENGTHS]
+        tests = [[(who, clip) for who, (_, clips) in enumerate(parts) for clip in clips] for parts in divided]
+        curves = panels[f"30 s to learn from: {enrolment}"] = {}
+        for name, enrol in METHODS.items():
+            scorer = enrol([training for training, _ in divided[0]])
+            curves[name] = (
+                LENGTHS,
+                [100 * np.mean([scorer(clip).argmax() == who for who, clip in test]) for test in tests],
+            )
+        rows = [[name, *(f"{rate:.1f}%" for rate in rates)] for name, (_, rates) in curves.items()]
+        heading = [f"Enrolment: {enrolment}", *(f"{seconds} s" for seconds in LENGTHS)]
+        print(table(heading, [*rows, ["clips", *map(len, tests)]]), flush=True)
+    save_plot("identification", panels, "test length, s", "named right, of 50 speakers, %", ylim=(0, 100))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
     python benchmarks/naming.py
 
-The clips are the 3 s ones of identification.py. Exits with 1 if a target is missed.
+The two ways to enrol and the 3 s clips are those of identification.py. Exits with 1 if a target is missed.
 """
 
 import sys
@@ -15,7 +15,7 @@ from timing import machine, race, table
 # isort: split
 import numpy as np
 from dataset import RATE, dev_set, dev_speakers
-from identification import ENROLMENT, clips
+from identification import ENROLMENTS, divide
 
 import ubmfast
 
@@ -24,10 +24,10 @@ SPLITS = 10  # random halves of the speakers; each half is enrolled in turn
 Row = tuple[str, float, str, float]  # what, the figure, "at least" or "at most", the target
 
 
-def accuracy(folder: Path) -> list[Row]:
-    speakers = dev_speakers()
-    enrolments = {name: ubmfast.voiceprint(samples[:ENROLMENT], RATE) for name, samples in speakers.items()}
-    tests = [(name, ubmfast.voiceprint(clip, RATE)) for name, samples in speakers.items() for clip in clips(samples, 3)]
+def accuracy(folder: Path, enrolment: str) -> list[Row]:
+    speakers = {name: divide(samples, enrolment, 3) for name, samples in dev_speakers().items()}
+    enrolments = {name: ubmfast.voiceprint(training, RATE) for name, (training, _) in speakers.items()}
+    tests = [(name, ubmfast.voiceprint(clip, RATE)) for name, (_, clips) in speakers.items() for clip in clips]
 
     def bank_of(names: list[str]) -> ubmfast.SpeakerBank:
         bank = ubmfast.SpeakerBank(Path(tempfile.mkdtemp(dir=folder), "bank"), create=True)
@@ -44,9 +44,9 @@ def accuracy(folder: Path) -> list[Row]:
             right += [bank.identify(clip).name == name for name, clip in tests if name in bank]
             strangers += [bank.identify(clip).name is not None for name, clip in tests if name not in bank]
     return [
-        ("Closest of 50 speakers is right, %", 100 * np.mean(closed), "at least", 95),
-        ("25 enrolled: their clips named right, %", 100 * np.mean(right), "at least", 90),
-        ("25 enrolled: strangers' clips given a name, %", 100 * np.mean(strangers), "at most", 5),
+        (f"{enrolment}: the closest of 50 speakers is right, %", 100 * np.mean(closed), "at least", 95),
+        (f"{enrolment}, 25 enrolled: their clips named right, %", 100 * np.mean(right), "at least", 90),
+        (f"{enrolment}, 25 enrolled: strangers' clips given a name, %", 100 * np.mean(strangers), "at most", 5),
     ]
 
 
@@ -55,7 +55,7 @@ def cost(folder: Path) -> list[Row]:
     walls = []
     for index in range(15):
         started = time.perf_counter()
-        bank.enroll(f"voice {index}", samples[index * RATE :][:ENROLMENT], sample_rate=RATE)
+        bank.enroll(f"voice {index}", samples[index * RATE :][: 30 * RATE], sample_rate=RATE)
         walls.append(time.perf_counter() - started)
     rng, model = np.random.default_rng(0), bank["voice 0"].model
     while len(bank) < 1000:  # the cost does not depend on whose voices these are
@@ -80,7 +80,7 @@ def cost(folder: Path) -> list[Row]:
 
 def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
-        rows = accuracy(Path(folder)) + cost(Path(folder))
+        rows = [row for enrolment in ENROLMENTS for row in accuracy(Path(folder), enrolment)] + cost(Path(folder))
     print(f"{machine()}.\n")
     print(
         table(

@@ -29,8 +29,11 @@ def test_an_unknown_build_is_refused():
     assert "runs only: " in python("mmx", "-c", "import ubmfast").stderr
 
 
-def test_pushing_pcm_needs_only_numpy():
-    script = "import sys, numpy, ubmfast; ubmfast.segment(numpy.zeros(99999), 48000); print(*sys.modules)"
-    loaded = set(python(native.ISA, "-c", script).stdout.split())
-    assert "ubmfast.segmenter" in loaded
-    assert not loaded & {"av", "scipy", "tqdm", "torch"}
+def test_raw_pcm_needs_only_numpy(tmp_path, bulletin):
+    without = (
+        "import sys; sys.modules.update(av=None, scipy=None, tqdm=None); from ubmfast.cli import main; sys.exit(main())"
+    )
+    bulletin.tofile(tmp_path / "a.raw")
+    command = "-c", without, "segment", str(tmp_path / "a.raw")
+    assert "SPEAKER_02" in python(native.ISA, *command, "--raw", "f32le", "--rate", "16000").stdout
+    assert python(native.ISA, *command).stderr == "ubmfast: this needs the package av, which is not installed\n"

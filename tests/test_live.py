@@ -10,6 +10,7 @@ import time
 from datetime import UTC, datetime
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from itertools import pairwise
 from subprocess import PIPE
 
 import numpy as np
@@ -141,7 +142,7 @@ def test_a_restart_keeps_the_clock_and_the_speakers(start, pcm, tmp_path, second
         assert (process.communicate(part.tobytes()), process.returncode) == ((b"", b""), 0)
     records = parse((tmp_path / "log.jsonl").read_text())
     found, unbroken = turns(records), ubmfast.segment(pcm, RATE).turns
-    assert all(a.end <= b.start for a, b in zip(found, found[1:], strict=False))
+    assert all(a.end <= b.start for a, b in pairwise(found))
     agreement = ubmfast.score(unbroken, found, tolerance=0.1, collar=0)
     assert (agreement.f1, agreement.der) == (1, pytest.approx(0, abs=1))
     assert found[-1].speaker == found[0].speaker

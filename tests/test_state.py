@@ -2,11 +2,12 @@
 
 import json
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import soxr
-from signals import RATE, push_all
+from signals import RATE, cut, push_all
 
 import ubmfast
 from ubmfast import FormatError, Segmenter, checkpoint
@@ -129,3 +130,16 @@ def test_damaged_files_are_refused_or_read(bulletin, tmp_path, rng, kind):
             messages.append(str(error))
     assert len(messages) > 75
     assert all(message.startswith(str(path)) for message in messages)
+
+
+@pytest.mark.parametrize(
+    ("preset", "stage", "name"), [("broadcast", "detector", "run"), ("lite", "speaker", "n_frames")]
+)
+def test_one_voice_for_hours_does_not_grow_its_sums_without_bound(bulletin, truth, preset, stage, name):
+    settings = replace(ubmfast.PRESETS[preset], **({"alpha1": 1e6} if preset == "lite" else {"change_cost": 1e5}))
+    segmenter, speech = Segmenter(preset=settings), cut(bulletin, truth[0])
+    for _ in range(700 if preset == "lite" else 30):
+        segmenter.push(speech)
+    size = np.linalg.norm(segmenter._stream.stages[stage].state[name])
+    limit = 2**18 + 20 if preset == "lite" else 120.01
+    assert limit / 2 < size <= limit

@@ -20,7 +20,7 @@ from .io.formats import rttm_field
 from .models import Model, as_model, fingerprint, shipped_model
 from .voiceprints import VOICE, Voiceprint, clarity, lengths
 
-THRESHOLD = 0.75
+THRESHOLD = 0.765
 NOISE = 0.5  # seconds; see `clarity`
 LEAST_SECONDS = 1.0  # of speech, to enrol
 LONGEST_NAME = 200

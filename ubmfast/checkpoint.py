@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .segmenter import Segmenter
 
 SETTINGS: dict[str, type[Settings]] = {"broadcast": BroadcastSettings, "paper": PaperSettings}
+SHAPING = ("latency", "window", "step", "window_steps", "reliable_share", "history", "peak_reach", "exact_adaptation")
 
 
 def settings_of(header: dict[str, Any]) -> Settings:
@@ -42,10 +43,13 @@ def capture(segmenter: "Segmenter") -> tuple[dict[str, Any], Arrays]:
 
 
 def restore(segmenter: "Segmenter", header: dict[str, Any], arrays: Arrays) -> None:
-    """Put a capture into a new segmenter with the same settings."""
+    """Put a capture into a new segmenter with the same layout and settings."""
     if header["model"] != fingerprint(segmenter.model):
         raise FormatError("this state was saved with another model")
-    if settings_of(header) != segmenter.settings:
+    saved = settings_of(header)  # thresholds may differ, as after an upgrade; what shapes the state may not
+    if type(saved) is not type(segmenter.settings) or any(
+        getattr(saved, name, None) != getattr(segmenter.settings, name, None) for name in SHAPING
+    ):
         raise FormatError("this state was saved with another preset or latency")
     if any(np.isnan(array).any() for array in arrays.values()):
         raise ValueError("it holds values that are not numbers")

@@ -51,23 +51,25 @@ class BroadcastSettings:
     latency: float = 3.0  # seconds from a change to its event, at most
     # The search for changes
     window: float = 2.0  # seconds that it keeps in view, however short the latency
-    change_cost: float = 0.0  # the price of a cut; lower finds more changes
-    cue_weight: float = 0.02  # of the encoder's change logit
-    spread: float = 1.0  # the price of a new voice
-    programme: float = 3.0  # how much a new voice is expected to resemble the known ones
-    familiarity: float = -0.1  # the head start of a known speaker,
+    change_cost: float = 0.18  # the price of a cut; lower finds more changes
+    cue_weight: float = 0.0052  # of the encoder's change logit
+    pause_bonus: float = 0.035  # taken off that price just after a pause
+    spread: float = 0.41  # the price of a new voice
+    programme: float = 5.2  # how much a new voice is expected to resemble the known ones
+    familiarity: float = 0.095  # the head start of a known speaker,
     recency: float = 0.04  # less this for each e-fold in the runs since they spoke
-    certainty: float = 35.0  # the length at which a voice's sum saturates
-    run_memory: float = 25.0  # the length beyond which a run forgets its start
+    certainty: float = 34.0  # the length at which a voice's sum saturates
+    run_memory: float = 22.0  # the length beyond which a run forgets its start
     # Who is speaking
-    same_speaker: float = 0.72  # the cosine above which a run belongs to a known speaker
-    twin: float = 0.85  # the cosine above which two known speakers are one
-    run_noise: float = 1.3  # the lengths at which a run's sum, and a speaker's, are half noise
-    speaker_noise: float = 0.1
+    same_speaker: float = 0.7  # the cosine above which a run belongs to a known speaker
+    twin: float = 0.87  # the cosine above which two known speakers are one
+    run_noise: float = 0.73  # the lengths at which a run's sum, and a speaker's, are half noise
+    speaker_noise: float = 0.14
     # Speech
-    speech_threshold: float = 1.5  # of the encoder's speech logit
+    speech_on: float = 3.0  # the encoder's speech logit above which speech starts,
+    speech_off: float = 0.0  # and below which it stops
     min_pause: float = 1.0  # seconds; a shorter pause does not close a turn
-    min_speech: float = 0.2  # seconds; a shorter sound does not open one
+    min_speech: float = 0.28  # seconds; a shorter sound does not open one
 
     def __post_init__(self) -> None:
         _require(1 <= self.latency <= 10, "the latency must be from 1 to 10 seconds")

@@ -14,8 +14,8 @@ from .voiceprints import Voiceprint, clarity, lengths
 Vectors = NDArray[np.float64]
 Labels = NDArray[np.intp]
 
-SAME_SPEAKER = 0.68  # the cosine above which two well-heard voices are one speaker
-NOISE = 0.6  # seconds of speech in which a voice vector is half noise
+SAME_SPEAKER = 0.71  # the cosine above which two well-heard voices are one speaker
+NOISE = 0.9  # seconds of speech in which a voice vector is half noise
 ROUNDS = 3
 
 

@@ -89,7 +89,7 @@ class Segmenter:
         self._finished = False
 
     def save(self, path: PathLike) -> None:
-        """Write the stream's state, atomically. It holds voiceprints and up to 0.4 s of audio, so only its owner may read it."""
+        """Write the stream's state, atomically. It holds voiceprints and a little audio, so it is private."""
         write_archive(path, "state", *checkpoint.capture(self), 0o600)
 
     @classmethod

@@ -26,7 +26,7 @@ cdef struct BroadcastState:
     float judged[VOICE]  # the evidence on which the run's label, or the guess at it, rests
     float run_seconds
     float cue  # the strongest change logit since the last step with speech
-    bint step_has_speech
+    bint step_has_speech, step_follows_pause
 
 
 cdef inline float sigmoid(float logit) noexcept nogil:
@@ -41,7 +41,7 @@ cdef class BroadcastDetector(Detector):
     cdef Search search
     cdef Py_ssize_t lookahead  # in ticks
     cdef Py_ssize_t hindsight  # in steps
-    cdef float tick_seconds, speech_threshold, change_cost, cue_weight
+    cdef float tick_seconds, speech_on, speech_off, change_cost, cue_weight, pause_bonus
 
     def __init__(self, settings, Network network not None, Background background, double tick_seconds):
         self.n_features, self.tick_seconds = network.n_bands, tick_seconds
@@ -50,7 +50,8 @@ cdef class BroadcastDetector(Detector):
         self.lookahead = (int(settings.latency / tick_seconds + 1e-6) - network.delay - batch - 1) // STEP * STEP
         if not STEP <= self.lookahead <= 1024:
             raise ValueError(f"this model cannot work at a latency of {settings.latency} s")
-        self.speech_threshold = settings.speech_threshold
+        self.speech_on, self.speech_off = settings.speech_on, settings.speech_off
+        self.pause_bonus = settings.pause_bonus
         self.change_cost, self.cue_weight = settings.change_cost, settings.cue_weight
         self.encoder, self.speakers = Encoder(network, batch), Speakers(settings, background)
         # A short latency leaves the search too little to go by, so it keeps reported steps in view.
@@ -118,7 +119,9 @@ cdef class BroadcastDetector(Detector):
         return events + self.finish()
 
     cdef void take_tick(self, const float* voice, const float* activity) noexcept nogil:
-        cdef bint speech = activity[0] > self.speech_threshold
+        cdef bint speech = activity[0] > (self.speech_off if self.turns.last_heard() else self.speech_on)
+        if not self.state.step_has_speech:
+            self.state.step_follows_pause = not self.turns.last_heard()
         self.turns.hear(speech)
         self.state.cue = max(self.state.cue, activity[1])
         if speech:
@@ -131,7 +134,9 @@ cdef class BroadcastDetector(Detector):
                 self.decide()
 
     cdef void end_step(self) noexcept nogil:
-        cdef float log_prior = self.cue_weight * self.state.cue - self.change_cost
+        cdef float log_prior = (
+            self.cue_weight * self.state.cue + self.pause_bonus * self.state.step_follows_pause - self.change_cost
+        )
         if self.state.step_has_speech:
             self.search.add(self.state.step, log_prior)
             memset(self.state.step, 0, VOICE * sizeof(float))

@@ -70,6 +70,9 @@ cdef class Turns(Stage):
         self.active[self.state.heard % self.reach] = active
         self.state.heard += 1
 
+    cdef bint last_heard(self) noexcept nogil:
+        return self.active[(self.state.heard + self.reach - 1) % self.reach]
+
     cdef Py_ssize_t active_ahead(self, Py_ssize_t n_ticks) noexcept nogil:
         cdef int64_t tick
         cdef Py_ssize_t count = 0

@@ -37,6 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     except KeyboardInterrupt:
         return 130
+    except ModuleNotFoundError as error:
+        complain(f"this needs the package {error.name}, which is not installed")
+        return 1
     except EXPECTED_ERRORS as error:
         complain(error)
         return 1

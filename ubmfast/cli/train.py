@@ -2,7 +2,6 @@
 
 import argparse
 import shutil
-from importlib.util import find_spec
 from pathlib import Path
 
 from ..io.files import check_outputs
@@ -41,11 +40,8 @@ def _train_ubm(args: argparse.Namespace) -> int:
 
 
 def _train_broadcast(args: argparse.Namespace) -> int:
-    from ..train.corpus import find_audio
-
-    if not find_spec("torch"):
-        raise ValueError('training the encoder needs torch: in the checkout, run `pip install ".[train]"`')
     from ..train.broadcast.recipe import train_broadcast
+    from ..train.corpus import find_audio
 
     check_outputs([args.output], [*find_audio(args.folder), *filter(None, [args.teacher])])
     work = args.output.with_name(f"{args.output.name}.work")

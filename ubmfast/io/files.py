@@ -64,7 +64,7 @@ def _identity(path: PathLike) -> object:
 
 
 def check_outputs(paths: Iterable[Path], inputs: Iterable[PathLike]) -> None:
-    """Refuse, before any work is done, outputs that cannot be written or that would overwrite an input or each other."""
+    """Refuse, before any work, outputs that cannot be written or that would overwrite an input or each other."""
     taken = dict.fromkeys(map(_identity, inputs), "an input")
     for path in paths:
         if path.is_dir():
