@@ -62,6 +62,12 @@ def test_a_bad_file_gets_one_line_and_spares_the_old_output(cli, tmp_path, conte
     assert (tmp_path / "out.rttm").read_text() == "old"
 
 
+def test_a_private_output_stays_private(cli, news, tmp_path):
+    (tmp_path / "out.rttm").touch(0o600)
+    assert cli("segment", news, "-o", tmp_path / "out.rttm")[0] == 0
+    assert (tmp_path / "out.rttm").stat().st_mode & 0o777 == 0o600
+
+
 def test_silence_gets_an_empty_result(cli, tmp_path):
     assert cli("segment", write_wav(tmp_path / "quiet.wav", np.zeros(10 * RATE))) == (0, "", "")
 

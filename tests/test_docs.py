@@ -30,4 +30,4 @@ def test_links_lead_somewhere():
     for page in PAGES:
         for target, heading in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
-            assert not heading or f"# {heading.replace('-', ' ')}\n" in (page.parent / target).read_text().lower()
+            assert not heading or f"#-{heading}\n" in (page.parent / target).read_text().lower().replace(" ", "-")

@@ -1,12 +1,15 @@
 """The command on live inputs, as a real process. Senders and servers are the tests' own, on loopback."""
 
 import json
+import shutil
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 import threading
 import time
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -46,16 +49,25 @@ def pcm(bulletin):
     return to_int16(bulletin)
 
 
-@pytest.fixture
-def server(tmp_path):
+@contextmanager
+def serving(folder, tls=None):
     class Quiet(SimpleHTTPRequestHandler):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Quiet, directory=tmp_path)) as httpd:
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Quiet, directory=folder)) as httpd:
+        httpd.socket = tls.wrap_socket(httpd.socket, server_side=True) if tls else httpd.socket
         threading.Thread(target=httpd.serve_forever, args=(0.02,)).start()
-        yield f"127.0.0.1:{httpd.server_port}"
-        httpd.shutdown()
+        try:
+            yield httpd.server_port
+        finally:
+            httpd.shutdown()
+
+
+@pytest.fixture
+def server(tmp_path):
+    with serving(tmp_path) as port:
+        yield f"127.0.0.1:{port}"
 
 
 def free_port(kind=socket.SOCK_STREAM):
@@ -220,3 +232,30 @@ def test_a_dropped_feed_reconnects_and_the_outage_counts_on_the_clock(start, ffm
     assert back["time"] == pytest.approx(14 + back["seconds"], abs=0.1)
     turn = read_until(process.stdout, lambda record: record["type"] == "turn" and record["start"] > back["time"])[-1]
     assert (turn["speaker"], turn["start"]) == ("SPEAKER_00", pytest.approx(back["time"] + 2, abs=0.2))
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs the openssl program, to make a certificate")
+def test_https_needs_a_trusted_certificate(start, bulletin, tmp_path, monkeypatch):
+    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    subject = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
+    command = [
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey",
+        "rsa:2048",
+        "-nodes",
+        *subject,
+        "-out",
+        certificate,
+        "-keyout",
+        key,
+    ]
+    subprocess.run(command, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    write_wav(tmp_path / "a.wav", bulletin)
+    with serving(tmp_path, context) as port:
+        assert b"cannot be read" in start(f"https://localhost:{port}/a.wav").communicate()[1]
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        assert turns(parse(start(f"https://localhost:{port}/a.wav").communicate()[0]))

@@ -68,7 +68,7 @@ class BroadcastSettings:
     # Speech
     speech_on: float = 3.0  # the encoder's speech logit above which speech starts,
     speech_off: float = 0.0  # and below which it stops
-    min_pause: float = 1.0  # seconds; a shorter pause does not close a turn
+    min_pause: float = 1.1  # seconds; a shorter pause does not close a turn
     min_speech: float = 0.28  # seconds; a shorter sound does not open one
 
     def __post_init__(self) -> None:

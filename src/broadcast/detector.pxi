@@ -190,13 +190,13 @@ cdef class BroadcastDetector(Detector):
         memset(self.state.turn, 0, VOICE * sizeof(float))
 
     cdef bint same_speaker_follows(self, Py_ssize_t n_steps) noexcept nogil:
-        """Whether the runs on both sides of the cut belong to one known speaker."""
+        """Whether the runs on both sides of the cut belong to one speaker."""
         cdef float voice[VOICE]
         memset(voice, 0, sizeof(voice))
         self.search.gather(voice, n_steps)
         cdef Py_ssize_t slot = self.speakers.identify(voice, STRANGER)
         if slot == STRANGER:
-            return False
+            return self.speakers.alike(voice, self.state.run)
         if self.state.label == UNSETTLED:
             return slot == self.speakers.identify(self.state.run, STRANGER)
         return self.speakers.labels[slot] == self.state.label

@@ -55,7 +55,7 @@ cdef class Speakers(Stage):
         self.refresh()
 
     cdef bint is_sound(self):
-        counts = np.concatenate([self.arrays["labels"], self.arrays["last_runs"], [self.state.n_labels, self.state.n_runs]])
+        counts = np.append([self.arrays["labels"], self.arrays["last_runs"]], [self.state.n_labels, self.state.n_runs])
         return 1 <= self.state.n_slots <= SLOTS and 0 <= counts.min() <= counts.max() < FOREVER
 
     cdef inline float* voice(self, Py_ssize_t slot) noexcept nogil:
@@ -106,19 +106,26 @@ cdef class Speakers(Stage):
             best = vmax(best, vsqrt(squares) + load(self.offsets + v * LANES))
         return highest(best)
 
+    cdef float lead(self, const float* voice, float noise, const float* speaker, float threshold) noexcept nogil:
+        """How far their cosine exceeds a threshold that falls with the clarity of both. Crowding is not taken off."""
+        cdef float own = length(voice) + <float>1e-6, other = length(speaker) + <float>1e-6
+        cdef float clarity = sqrtf(own / (own + noise) * other / (other + self.speaker_noise))
+        return dot(voice, speaker) / (own * other) - threshold * clarity
+
     cdef Py_ssize_t likest(self, const float* voice, float noise, float threshold, Py_ssize_t excluded) noexcept nogil:
-        """The slot whose cosine with the voice most exceeds a threshold that falls with the clarity of both."""
+        """The slot with the best lead, if any has one."""
         cdef Py_ssize_t slot, best = STRANGER
-        cdef float lead, other, own = length(voice) + <float>1e-6, best_lead = self.background.crowding(voice)
+        cdef float lead, best_lead = self.background.crowding(voice)
         for slot in range(1, self.state.n_slots):
-            other = length(self.voice(slot)) + <float>1e-6
-            lead = (
-                dot(voice, self.voice(slot)) / (own * other) - self.crowdings[slot]
-                - threshold * sqrtf(own / (own + noise) * other / (other + self.speaker_noise))
-            )
+            lead = self.lead(voice, noise, self.voice(slot), threshold) - self.crowdings[slot]
             if lead > best_lead and slot != excluded:
                 best, best_lead = slot, lead
         return best
+
+    cdef bint alike(self, const float* voice, const float* run) noexcept nogil:
+        """Whether a voice would be given the label of a run whose speaker is not remembered yet."""
+        cdef float crowding = self.background.crowding(voice) + self.background.crowding(run)
+        return self.lead(voice, self.run_noise, run, self.same_speaker) > crowding
 
     cdef Py_ssize_t identify(self, const float* voice, Py_ssize_t excluded) noexcept nogil:
         """The slot of a run's speaker."""

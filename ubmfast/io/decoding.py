@@ -32,15 +32,12 @@ FEEDS = ("udp", "rtp")
 
 def _open(name: str) -> InputContainer:
     """Each kind of input may open only its own kind, so a local playlist cannot reach the network, nor the reverse."""
-    # The WAV reader's default packets are so small that their overhead dominates.
-    options = {"max_size": "65536"}
     if is_url(name):
-        options = {
-            "protocol_whitelist": NETWORK,
-            "analyzeduration": "1000000",
-            "overrun_nonfatal": "1",
-            "tls_verify": "1",
-        }
+        import ssl
+
+        # PyAV's own FFmpeg does not know where this system keeps its certificates.
+        trust = {"tls_verify": "1", "ca_file": ssl.get_default_verify_paths().cafile or ""}
+        options = {"protocol_whitelist": NETWORK, "analyzeduration": "1000000", "overrun_nonfatal": "1", **trust}
         scheme, rest = name.split(":", 1)
         return av.open(
             f"{scheme.lower()}:{rest}", container_options=options, metadata_errors="replace", timeout=TIMEOUTS
@@ -56,9 +53,9 @@ def _open(name: str) -> InputContainer:
         raise AudioError(f"{name}: this is a folder, not an audio file")
     if stat.S_ISREG(status.st_mode) and not status.st_size:
         raise AudioError(f"{name}: the file is empty")
-    return av.open(
-        f"file:{name}", container_options={**options, "protocol_whitelist": "file"}, metadata_errors="replace"
-    )
+    # The WAV reader's default packets are so small that their overhead dominates.
+    options = {"protocol_whitelist": "file", "max_size": "65536"}
+    return av.open(f"file:{name}", container_options=options, metadata_errors="replace")
 
 
 def _frames(container: InputContainer, stream: av.AudioStream) -> Iterator[av.AudioFrame | Notice]:

@@ -3,7 +3,7 @@
 import os
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -24,6 +24,8 @@ def replacing(path: PathLike, mode: int = 0o666) -> Iterator[BinaryIO]:
         return
     target = Path(path).resolve()
     temporary = target.with_name(f"{_hidden_name(target)}.{os.urandom(6).hex()}.tmp")
+    with suppress(FileNotFoundError):
+        mode &= target.stat().st_mode | 0o600  # a private file stays private
     try:
         descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
     except OSError as error:
