@@ -112,6 +112,12 @@ def test_events_carry_the_sources_own_clock(encode, cli):
     assert "source_time" not in records(cli, encode("a.flac"))[1]
 
 
+def test_tags_need_not_be_utf8(encode, expected):
+    path = encode("a.wav", "-metadata", "title=Caf?")
+    path.write_bytes(path.read_bytes().replace(b"Caf?", b"Caf\xe9"))
+    assert_about_the_same(ubmfast.segment(path), expected)
+
+
 def test_drop_frame_timecode():
     rate = 30000 / 1001
     labels = {0: "00:00:00;00", 1799: "00:00:59;29", 1800: "00:01:00;02", 17982: "00:10:00;00", 107892: "01:00:00;00"}

@@ -73,7 +73,7 @@ class Encoder:
         if widths[self.voice_layer + 1] != N_VOICE + 1:
             raise ValueError(f"the voice layer must have {N_VOICE + 1} outputs")
         n_voices, width = self.crowd.shape
-        values = np.append(self.crowd, self.typical_crowding)
+        values = np.concatenate([self.crowd.ravel(), [self.typical_crowding]])
         if not n_voices or n_voices % 64 or width != N_VOICE + 1 or not (np.abs(values) <= 1).all():
             raise ValueError("an encoder's crowd must be unit voice vectors, a multiple of 64 of them")
 

@@ -68,11 +68,11 @@ cdef class BroadcastDetector(Detector):
         heard, committed = self.turns.state.heard, self.turns.state.committed
         if committed % STEP and committed != heard or not 0 <= heard - committed <= self.lookahead + heard % STEP:
             return False
-        active = np.append(self.turns.arrays["active"].take(np.arange(committed, heard) % self.turns.reach), 0)
+        active = self.turns.arrays["active"].take(np.arange(committed, heard) % self.turns.reach)
         waiting = active[:(heard - committed) // STEP * STEP].reshape(-1, STEP).any(1).sum()
         return (
             0 <= self.state.reported <= self.hindsight and self.search.state.count == self.state.reported + waiting
-            and self.state.step_has_speech == bool((heard - committed) % STEP and active[len(active) - 2])
+            and self.state.step_has_speech == bool((heard - committed) % STEP and active[len(active) - 1])
             and 0 <= self.state.n_ticks < FOREVER and UNSETTLED <= self.state.label < FOREVER
             and self.state.n_ticks >= min(heard, 1) * self.encoder.network.delay + heard
             and self.turns.state.frames_heard <= 2 * (self.state.n_ticks + self.encoder.batch)

@@ -27,6 +27,8 @@ CAUSES = {
     av.PatchWelcomeError: "FFmpeg does not read this variant of its format, such as big-endian WAV",
     av.InvalidDataError: "not a known format, or damaged or cut short",
 }
+# Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
+TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 FEEDS = ("udp", "rtp")
 
 
@@ -39,14 +41,12 @@ def _open(name: str) -> InputContainer:
         trust = {"tls_verify": "1", "ca_file": ssl.get_default_verify_paths().cafile or ""}
         options = {"protocol_whitelist": NETWORK, "analyzeduration": "1000000", "overrun_nonfatal": "1", **trust}
         scheme, rest = name.split(":", 1)
-        return av.open(
-            f"{scheme.lower()}:{rest}", container_options=options, metadata_errors="replace", timeout=TIMEOUTS
-        )
+        return av.open(f"{scheme.lower()}:{rest}", container_options=options, **TAGS, timeout=TIMEOUTS)
     if name == "-":
         return av.open(
             "pipe:0",
             container_options={"protocol_whitelist": "pipe", "analyzeduration": "1000000"},
-            metadata_errors="replace",
+            **TAGS,
         )
     status = os.stat(name)
     if stat.S_ISDIR(status.st_mode):
@@ -55,7 +55,7 @@ def _open(name: str) -> InputContainer:
         raise AudioError(f"{name}: the file is empty")
     # The WAV reader's default packets are so small that their overhead dominates.
     options = {"protocol_whitelist": "file", "max_size": "65536"}
-    return av.open(f"file:{name}", container_options=options, metadata_errors="replace")
+    return av.open(f"file:{name}", container_options=options, **TAGS)
 
 
 def _frames(container: InputContainer, stream: av.AudioStream) -> Iterator[av.AudioFrame | Notice]:
