@@ -19,8 +19,9 @@ def news(tmp_path, bulletin):
 
 
 def test_the_demo_runs_as_a_program_and_says_that_it_is_synthetic():
-    out = subprocess.run([sys.executable, "-m", "ubmfast", "demo"], capture_output=True, text=True, check=True).stdout
-    assert all(word in out for word in ("synthetic", "presenter", "SPEAKER_01", "F1 1.000"))
+    run = subprocess.run([sys.executable, "-m", "ubmfast", "demo"], capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (0, "")
+    assert all(word in run.stdout for word in ("synthetic", "presenter", "SPEAKER_01", "F1 1.000"))
     assert BULLETIN.stat().st_size < 300_000
 
 

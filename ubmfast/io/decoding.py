@@ -3,6 +3,7 @@
 import itertools
 import os
 import stat
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -30,6 +31,9 @@ CAUSES = {
 # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
 TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 FEEDS = ("udp", "rtp")
+
+# Options are chosen before the format is known, so some go unused.
+warnings.filterwarnings("ignore", "The demuxer did not use", module=__name__)
 
 
 def _open(name: str) -> InputContainer:
