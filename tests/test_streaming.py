@@ -113,7 +113,7 @@ def test_bad_samples_are_refused_and_leave_the_stream_unharmed(bulletin, preset,
     segmenter = Segmenter(preset=preset)
     events = segmenter.push(bulletin[: 20 * RATE])
     with pytest.raises(ValueError, match="finite"):
-        segmenter.push(np.append(bulletin, fault).astype(dtype))
+        segmenter.push(np.concatenate([bulletin, [fault]], dtype=dtype))
     assert tuple(events + push_all(segmenter, bulletin[20 * RATE :])) == ubmfast.segment(bulletin, RATE, preset).events
 
 
