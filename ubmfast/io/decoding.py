@@ -36,7 +36,7 @@ FEEDS = ("udp", "rtp")
 warnings.filterwarnings("ignore", "The demuxer did not use", module=__name__)
 
 
-def _open(name: str) -> InputContainer:
+def _address(name: str) -> tuple[str, dict[str, str]]:
     """Each kind of input may open only its own kind, so a local playlist cannot reach the network, nor the reverse."""
     if is_url(name):
         import ssl
@@ -45,21 +45,23 @@ def _open(name: str) -> InputContainer:
         trust = {"tls_verify": "1", "ca_file": ssl.get_default_verify_paths().cafile or ""}
         options = {"protocol_whitelist": NETWORK, "analyzeduration": "1000000", "overrun_nonfatal": "1", **trust}
         scheme, rest = name.split(":", 1)
-        return av.open(f"{scheme.lower()}:{rest}", container_options=options, **TAGS, timeout=TIMEOUTS)
+        return f"{scheme.lower()}:{rest}", options
     if name == "-":
-        return av.open(
-            "pipe:0",
-            container_options={"protocol_whitelist": "pipe", "analyzeduration": "1000000"},
-            **TAGS,
-        )
+        return "pipe:0", {"protocol_whitelist": "pipe", "analyzeduration": "1000000"}
     status = os.stat(name)
     if stat.S_ISDIR(status.st_mode):
         raise AudioError(f"{name}: this is a folder, not an audio file")
     if stat.S_ISREG(status.st_mode) and not status.st_size:
         raise AudioError(f"{name}: the file is empty")
     # The WAV reader's default packets are so small that their overhead dominates.
-    options = {"protocol_whitelist": "file", "max_size": "65536"}
-    return av.open(f"file:{name}", container_options=options, **TAGS)
+    return f"file:{name}", {"protocol_whitelist": "file", "max_size": "65536"}
+
+
+def _open(name: str) -> InputContainer:
+    address, options = _address(name)
+    timeout = TIMEOUTS if is_url(name) else None
+    container: InputContainer = av.open(address, container_options=options, timeout=timeout, **TAGS)
+    return container
 
 
 def _frames(container: InputContainer, stream: av.AudioStream) -> Iterator[av.AudioFrame | Notice]:
