@@ -107,7 +107,7 @@ cdef class BroadcastDetector(Detector):
         self.close_turn(self.state.reported)
 
     def replay(self, const float[:, ::1] voices, const float[:, ::1] activities):
-        """The raw events for a whole stream's encoder outputs. Tuning uses it, to spare the encoder's time."""
+        """The raw events for a whole stream's encoder outputs. It lets tests make up hundreds of voices."""
         if voices.shape[1] != VOICE or activities.shape[1] < 2 or voices.shape[0] != activities.shape[0]:
             raise ValueError("these are not an encoder's outputs")
         cdef Py_ssize_t t

@@ -93,7 +93,7 @@ cdef class PaperDetector(Detector):
         cdef Py_ssize_t t, row
         cdef bint active
         for t in range(n_frames):
-            active = energies == NULL or self.has_speech(energies[t])
+            active = self.has_speech(energies[t])
             self.turns.hear(active)
             self.turns.state.frames_heard += 1
             self.state.step_has_sound |= active
