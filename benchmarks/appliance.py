@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import ubmfast
+from ubmfast.audio.opening import open_audio
 from ubmfast.cli.demo import BULLETIN
-from ubmfast.io.audio import open_audio
 
 COMMAND = [sys.executable, "-m", "ubmfast", "segment", "-", "--raw", "s16le", "--rate", "16000", "--status", "0"]
 # The command must start as it does for a user, so the other benchmarks' limit on numpy's threads is lifted.

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ubmfast import Turn
-from ubmfast.io.audio import open_audio
-from ubmfast.io.files import replacing
+from ubmfast.audio.opening import open_audio
 from ubmfast.io.rttm import read_rttm
+from ubmfast.storage.files import replacing
 from ubmfast.train.corpus import find_audio
 
 RATE = 16000

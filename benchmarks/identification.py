@@ -19,8 +19,8 @@ from numpy.typing import NDArray
 from plots import save_plot
 
 import ubmfast
+from ubmfast.speakers.voiceprints import lengths
 from ubmfast.train.broadcast.voices import STEP, label_voice
-from ubmfast.voiceprints import lengths
 
 Samples = NDArray[np.int16]
 Scorer = Callable[[Samples], NDArray[np.float64]]  # a clip's score for each speaker

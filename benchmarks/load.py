@@ -16,9 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import ubmfast
+from ubmfast.audio.opening import open_audio
 from ubmfast.cli.demo import BULLETIN
-from ubmfast.io.audio import open_audio
-from ubmfast.models import describe
+from ubmfast.models.files import describe
 
 PAPER_SHARE = 0.2  # on a 1.8 GHz Pentium 4
 CHUNK = 320  # 20 ms

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from scipy import fft, signal
 
 import ubmfast
+from ubmfast.audio.opening import open_audio
 from ubmfast.cli.demo import BULLETIN
-from ubmfast.io.audio import open_audio
 
 SECONDS = 600
 TARGETS = {"broadcast": (2500, 10), "lite": (25_000, 1), "paper": (25_000, 1)}  # times real time; times the baseline

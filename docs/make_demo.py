@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from piper import PiperVoice
 
 from ubmfast import Turn
+from ubmfast.audio.pcm import to_mono
 from ubmfast.io.formats import FORMATS
-from ubmfast.pcm import to_mono
 
 RATE = 16000
 OUTPUT = Path(__file__).parents[1] / "ubmfast" / "demo" / "bulletin.opus"

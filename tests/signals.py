@@ -6,7 +6,7 @@ from itertools import cycle
 import numpy as np
 
 import ubmfast
-from ubmfast.io.audio import open_audio
+from ubmfast.audio.opening import open_audio
 
 RATE = 16000
 

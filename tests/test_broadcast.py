@@ -11,9 +11,9 @@ from signals import RATE, assert_about_the_same, cut
 
 import ubmfast
 from ubmfast import Change, Speech, Turn
-from ubmfast.presets import PRESETS
-from ubmfast.relabelling import SpeakerCount, cluster
-from ubmfast.segmenter import TURN
+from ubmfast.recordings.relabelling import SpeakerCount, cluster
+from ubmfast.stream.presets import PRESETS
+from ubmfast.stream.segmenter import TURN
 
 TIME = np.arange(20 * RATE) / RATE
 

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from signals import RATE, cut, write_wav
 
 import ubmfast
-from ubmfast.encoder import DELAY
+from ubmfast.models.encoder import DELAY
 
 torch = pytest.importorskip("torch", reason="training the encoder needs the `train` extra")
 

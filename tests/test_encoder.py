@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ubmfast
-from ubmfast.encoder import DELAY, Encoder, Layer
+from ubmfast.models.encoder import DELAY, Encoder, Layer
 from ubmfast.native import core
 
 

@@ -11,8 +11,8 @@ from scipy.io import wavfile
 from signals import RATE, assert_about_the_same, write_wav
 
 import ubmfast
-from ubmfast.io.audio import open_audio
-from ubmfast.io.source import Anchor, format_timecode, parse_timecode
+from ubmfast.audio.opening import open_audio
+from ubmfast.audio.source import Anchor, format_timecode, parse_timecode
 
 VIDEO = ["-f", "lavfi", "-i", "color=s=32x32:r=25", "-shortest", "-c:v", "mpeg2video"]
 REFUSED = {

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import ubmfast
 from ubmfast import FrontEnd, Mixture
-from ubmfast.pcm import mono_blocks, to_mono
+from ubmfast.audio.pcm import mono_blocks, to_mono
 
 SEEDS = range(12)
 

@@ -8,7 +8,7 @@ import pytest
 from signals import RATE, cut
 
 import ubmfast
-from ubmfast.presets import PRESETS
+from ubmfast.stream.presets import PRESETS
 
 
 @pytest.fixture(scope="module")

@@ -10,8 +10,9 @@ import soxr
 from signals import RATE, cut, push_all
 
 import ubmfast
-from ubmfast import FormatError, Segmenter, checkpoint
-from ubmfast.io.archive import write_archive
+from ubmfast import FormatError, Segmenter
+from ubmfast.storage.archive import write_archive
+from ubmfast.stream import checkpoint
 
 every_preset = pytest.mark.parametrize("preset", ubmfast.PRESETS)
 

@@ -11,7 +11,7 @@ from signals import RATE, assert_about_the_same, push_all, to_int16
 
 import ubmfast
 from ubmfast import Change, Segmenter, Speech, Turn
-from ubmfast.presets import PRESETS
+from ubmfast.stream.presets import PRESETS
 
 every_preset = pytest.mark.parametrize("preset", PRESETS)
 

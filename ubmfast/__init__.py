@@ -3,22 +3,22 @@
 # In a checkout this folder hides the installed package, which alone has the compiled core. Let it show through.
 __path__ = __import__("pkgutil").extend_path(__path__, __name__)
 
-from .adaptation import ISA, ExactISA, Relevance, likelihood_ratios, map_adapt
-from .bank import Match, SpeakerBank
-from .distance import divergence
-from .encoder import Encoder
-from .events import Change, Event, Result, Speech, Turn
-from .frontend import FrontEnd, log_mel, mfcc
-from .io.archive import FormatError
-from .io.source import AudioError, Notice
-from .mixture import Mixture, Statistics
-from .models import load_model, save_model, shipped_model
-from .presets import PRESETS, BroadcastSettings, PaperSettings
-from .recording import segment, voiceprint
-from .scoring import Score, score
-from .segmenter import Segmenter
-from .speech import speech_frames
-from .voiceprints import Voiceprint
+from ubmfast.audio.source import AudioError, Notice
+from ubmfast.features.frontend import FrontEnd, log_mel, mfcc
+from ubmfast.features.speech import speech_frames
+from ubmfast.models.adaptation import ISA, ExactISA, Relevance, likelihood_ratios, map_adapt
+from ubmfast.models.distance import divergence
+from ubmfast.models.encoder import Encoder
+from ubmfast.models.files import load_model, save_model, shipped_model
+from ubmfast.models.mixture import Mixture, Statistics
+from ubmfast.recordings.bank import Match, SpeakerBank
+from ubmfast.recordings.whole import segment, voiceprint
+from ubmfast.scoring import Score, score
+from ubmfast.speakers.voiceprints import Voiceprint
+from ubmfast.storage.archive import FormatError
+from ubmfast.stream.events import Change, Event, Result, Speech, Turn
+from ubmfast.stream.presets import PRESETS, BroadcastSettings, PaperSettings
+from ubmfast.stream.segmenter import Segmenter
 
 __all__ = [
     "ISA",

@@ -26,6 +26,6 @@ if ISA not in AVAILABLE:
     raise ImportError(f"UBMFAST_ISA is {ISA!r}, but this processor runs only: {', '.join(AVAILABLE)}")
 
 if TYPE_CHECKING:
-    from ._builds import core
+    from ubmfast._builds import core
 else:
     core = import_module(f"ubmfast._builds.{ISA}")

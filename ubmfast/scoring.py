@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from .events import Turn
+from ubmfast.stream.events import Turn
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

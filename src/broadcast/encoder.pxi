@@ -26,7 +26,7 @@ cdef class Network(Owner):
     cdef float level_fall, level_floor, dynamic_range
 
     def __init__(self, layers, Py_ssize_t n_bands, Py_ssize_t voice_buffer, Py_ssize_t delay, levelling):
-        """The last layer gives the activity logits. ubmfast/encoder.py has checked that the shapes fit."""
+        """The last layer gives the activity logits. ubmfast/models/encoder.py has checked that the shapes fit."""
         self.n_layers, self.n_bands, self.voice_buffer, self.delay = len(layers), n_bands, voice_buffer, delay
         self.level_fall, self.level_floor, self.dynamic_range = levelling
         self.widths[0] = 2 * n_bands

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..encoder import Layer
+from ubmfast.models.encoder import Layer
 
 _Float32 = NDArray[np.float32]
 _Floats = NDArray[np.floating[Any]]

@@ -6,15 +6,15 @@ import os
 import sys
 from collections.abc import Sequence
 
-from . import demo, score, segment, speakers, train
-from .messages import EXPECTED_ERRORS, complain
+from ubmfast.cli import demo, score, segment, speakers, train
+from ubmfast.cli.messages import EXPECTED_ERRORS, complain
 
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
         from importlib.metadata import version  # slow to import
 
-        from ..native import ISA
+        from ubmfast.native import ISA
 
         print(f"ubmfast {version('ubmfast')} ({ISA})")
         parser.exit()

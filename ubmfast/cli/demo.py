@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..events import Turn
-from ..io.audio import open_audio
-from ..io.rttm import read_rttm
-from ..presets import DEFAULT_PRESET, PRESETS
-from ..recording import segment
-from ..scoring import score
+from ubmfast.audio.opening import open_audio
+from ubmfast.io.rttm import read_rttm
+from ubmfast.recordings.whole import segment
+from ubmfast.scoring import score
+from ubmfast.stream.events import Turn
+from ubmfast.stream.presets import DEFAULT_PRESET, PRESETS
 
 BULLETIN = Path(__file__).parent.parent / "demo" / "bulletin.opus"
 

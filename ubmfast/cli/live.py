@@ -13,16 +13,16 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from .. import checkpoint
-from ..events import Change, Event, Speech, Turn
-from ..io.archive import read_archive, write_archive
-from ..io.audio import is_url, pick_channel
-from ..io.files import sole_writer
-from ..io.raw import read_raw
-from ..io.source import Item, Notice, Source, SourceClock, silence
-from ..listening import take
-from ..segmenter import Segmenter
-from .messages import complain
+from ubmfast.audio.opening import is_url, pick_channel
+from ubmfast.audio.raw import read_raw
+from ubmfast.audio.source import Item, Notice, Source, SourceClock, silence
+from ubmfast.cli.messages import complain
+from ubmfast.storage.archive import read_archive, write_archive
+from ubmfast.storage.files import sole_writer
+from ubmfast.stream import checkpoint
+from ubmfast.stream.events import Change, Event, Speech, Turn
+from ubmfast.stream.listening import take
+from ubmfast.stream.segmenter import Segmenter
 
 POLL = 0.1  # seconds between looks at the signals and the timers while no audio comes
 CHECKPOINT_EVERY = 60.0  # seconds; often enough to keep the speakers, and seldom enough for flash memory
@@ -37,11 +37,11 @@ def _open(args: argparse.Namespace, layout: Layout | None) -> Iterator[Source]:
         with open(0 if name == "-" else name, "rb", 0, closefd=name != "-") as file:
             yield pick_channel(read_raw(file.fileno(), args.raw, args.rate, args.channels or 1), args.channel)
     elif is_url(name):
-        from ..io.feeds import follow
+        from ubmfast.audio.feeds import follow
 
         yield follow(name, args.track, args.channel, layout)
     else:
-        from ..io.decoding import decode
+        from ubmfast.audio.decoding import decode
 
         with decode(name, args.track, args.channel, layout) as source:
             yield source

@@ -4,10 +4,10 @@ import argparse
 import json
 from pathlib import Path
 
-from ..events import Turn
-from ..io.rttm import read_rttm
-from ..scoring import Score, score
-from .messages import complain
+from ubmfast.cli.messages import complain
+from ubmfast.io.rttm import read_rttm
+from ubmfast.scoring import Score, score
+from ubmfast.stream.events import Turn
 
 
 def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:

@@ -8,14 +8,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ..io.audio import is_url, shown
-from ..io.files import check_outputs, replacing
-from ..io.formats import FORMATS, Format, rttm_field
-from ..io.raw import SAMPLE_BYTES
-from ..presets import DEFAULT_PRESET, PRESETS
-from ..recording import second_pass, segment
-from ..segmenter import Segmenter, configure
-from .messages import EXPECTED_ERRORS, complain
+from ubmfast.audio.opening import is_url, shown
+from ubmfast.audio.raw import SAMPLE_BYTES
+from ubmfast.cli.messages import EXPECTED_ERRORS, complain
+from ubmfast.io.formats import FORMATS, Format, rttm_field
+from ubmfast.recordings.whole import second_pass, segment
+from ubmfast.storage.files import check_outputs, replacing
+from ubmfast.stream.presets import DEFAULT_PRESET, PRESETS
+from ubmfast.stream.segmenter import Segmenter, configure
 
 MOST_NOTICES = 10  # shown on standard error for one file
 
@@ -107,7 +107,7 @@ def _run_files(plan: dict[Path | None, list[str]], layout: Format, options: dict
 
 
 def _run_live(args: argparse.Namespace, destination: Path | None, layout: Format, options: dict[str, Any]) -> int:
-    from .live import Listener, stopping_on_signals
+    from ubmfast.cli.live import Listener, stopping_on_signals
 
     listener = Listener(args, partial(Segmenter, **options))
     # A feed cannot be replayed, so what an earlier run wrote is never thrown away.

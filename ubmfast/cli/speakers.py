@@ -5,8 +5,8 @@ import re
 import sys
 from pathlib import Path
 
-from ..bank import THRESHOLD, SpeakerBank
-from .messages import EXPECTED_ERRORS, complain
+from ubmfast.cli.messages import EXPECTED_ERRORS, complain
+from ubmfast.recordings.bank import THRESHOLD, SpeakerBank
 
 
 def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:

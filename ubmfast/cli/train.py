@@ -4,8 +4,8 @@ import argparse
 import shutil
 from pathlib import Path
 
-from ..io.files import check_outputs
-from ..models import save_model
+from ubmfast.models.files import save_model
+from ubmfast.storage.files import check_outputs
 
 
 def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -30,8 +30,8 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
 
 
 def _train_ubm(args: argparse.Namespace) -> int:
-    from ..train.corpus import find_audio
-    from ..train.ubm import train_ubm
+    from ubmfast.train.corpus import find_audio
+    from ubmfast.train.ubm import train_ubm
 
     check_outputs([args.output], find_audio(args.folder))
     options = {"iterations": args.iterations, "seed": args.seed, "jobs": args.jobs, "progress": not args.quiet}
@@ -40,8 +40,8 @@ def _train_ubm(args: argparse.Namespace) -> int:
 
 
 def _train_broadcast(args: argparse.Namespace) -> int:
-    from ..train.broadcast.recipe import train_broadcast
-    from ..train.corpus import find_audio
+    from ubmfast.train.broadcast.recipe import train_broadcast
+    from ubmfast.train.corpus import find_audio
 
     check_outputs([args.output], [*find_audio(args.folder), *filter(None, [args.teacher])])
     work = args.output.with_name(f"{args.output.name}.work")

@@ -1,1 +1,1 @@
-"""Audio, label and model files."""
+"""Text formats: turns out, references and transcripts in."""

@@ -8,8 +8,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 
-from ..events import Event, Turn
-from .source import Notice
+from ubmfast.audio.source import Notice
+from ubmfast.stream.events import Event, Turn
 
 SCHEMA_VERSION = 1
 

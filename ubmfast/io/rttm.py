@@ -3,8 +3,8 @@
 import math
 from pathlib import Path
 
-from ..events import Turn
-from .files import PathLike
+from ubmfast.storage.files import PathLike
+from ubmfast.stream.events import Turn
 
 OTHER_TYPES = {
     "SEGMENT", "NOSCORE", "NO_RT_METADATA", "LEXEME", "NON-LEX", "NON-SPEECH", "FILLER", "EDIT", "IP", "SU", "CB",

@@ -7,7 +7,7 @@ from concurrent.futures import Executor, Future
 from pathlib import Path
 from typing import TypeVar
 
-from ..io.files import PathLike
+from ubmfast.storage.files import PathLike
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")

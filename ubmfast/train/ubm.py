@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from ..frontend import PAPER_FRONT_END, FrontEnd
-from ..io.files import PathLike
-from ..mixture import Mixture, Statistics
-from ..speech import speech_frames
-from .corpus import find_audio, map_ahead
+from ubmfast.features.frontend import PAPER_FRONT_END, FrontEnd
+from ubmfast.features.speech import speech_frames
+from ubmfast.models.mixture import Mixture, Statistics
+from ubmfast.storage.files import PathLike
+from ubmfast.train.corpus import find_audio, map_ahead
 
 VARIANCE_FLOOR = 0.01  # of the data's own variance
 SPLIT_ITERATIONS = 6

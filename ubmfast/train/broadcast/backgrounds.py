@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, signal
 
-from .channels import RATE, SAMPLES, Channels, Signal, pick, random_equaliser
-from .voices import Voice
+from ubmfast.train.broadcast.channels import RATE, SAMPLES, Channels, Signal, pick, random_equaliser
+from ubmfast.train.broadcast.voices import Voice
 
 TIME = np.arange(SAMPLES) / RATE
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from .backgrounds import Backgrounds
-from .channels import SAMPLES, Channels, Signal, compress, pick
-from .voices import STEP, Voice
+from ubmfast.train.broadcast.backgrounds import Backgrounds
+from ubmfast.train.broadcast.channels import SAMPLES, Channels, Signal, compress, pick
+from ubmfast.train.broadcast.voices import STEP, Voice
 
 SPEEDS = (5 / 6, 9 / 10, 1.0, 10 / 9, 6 / 5)  # a voice at another speed counts as another speaker
 STEPS = SAMPLES // STEP

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ...encoder import DYNAMIC_RANGE, LEVEL_FALL, LEVEL_FLOOR
-from ...frontend import ENCODER_FRONT_END, mfcc
-from .channels import SAMPLES, Channels
-from .conversations import Conversation
+from ubmfast.features.frontend import ENCODER_FRONT_END, mfcc
+from ubmfast.models.encoder import DYNAMIC_RANGE, LEVEL_FALL, LEVEL_FLOOR
+from ubmfast.train.broadcast.channels import SAMPLES, Channels
+from ubmfast.train.broadcast.conversations import Conversation
 
 TICKS = 202  # of 40 ms, in a conversation
 

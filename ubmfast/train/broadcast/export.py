@@ -8,10 +8,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from ... import encoder
-from ...encoder import DELAY, N_VOICE, Encoder
-from .examples import Example
-from .network import Layer, Network
+from ubmfast.models import encoder
+from ubmfast.models.encoder import DELAY, N_VOICE, Encoder
+from ubmfast.train.broadcast.examples import Example
+from ubmfast.train.broadcast.network import Layer, Network
 
 PIECE = 25  # ticks: one second
 CROWD = 512  # voices in the background model

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from ...io.files import replacing
-from .examples import Example
-from .network import Layer, Network
-from .objective import Objective, collate
-from .perturbation import perturb
+from ubmfast.storage.files import replacing
+from ubmfast.train.broadcast.examples import Example
+from ubmfast.train.broadcast.network import Layer, Network
+from ubmfast.train.broadcast.objective import Objective, collate
+from ubmfast.train.broadcast.perturbation import perturb
 
 BATCH = 32
 FRESH = 8  # conversations simulated for each step; simulating one costs as much as learning from it

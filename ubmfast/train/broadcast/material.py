@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from ...io.audio import open_audio
-from ...io.files import replacing
-from ..corpus import find_audio, map_ahead
-from .channels import RATE
-from .voices import Voice, label_voice
+from ubmfast.audio.opening import open_audio
+from ubmfast.storage.files import replacing
+from ubmfast.train.broadcast.channels import RATE
+from ubmfast.train.broadcast.voices import Voice, label_voice
+from ubmfast.train.corpus import find_audio, map_ahead
 
 MOST_SAMPLES = 600 * RATE  # of one speaker or one background; more adds little
 KINDS = ("speech", "music", "noise", "rir")

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from ...encoder import DELAY, N_VOICE
-from .examples import TICKS
+from ubmfast.models.encoder import DELAY, N_VOICE
+from ubmfast.train.broadcast.examples import TICKS
 
 
 class Layer(nn.Module):

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, normalize, softplus
 
-from ...encoder import DELAY, N_VOICE
-from .examples import TICKS, Example
+from ubmfast.models.encoder import DELAY, N_VOICE
+from ubmfast.train.broadcast.examples import TICKS, Example
 
 SPANS = 8  # pooled from each conversation
 LABELLED = TICKS - DELAY

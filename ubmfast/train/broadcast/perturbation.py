@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ...frontend import ENCODER_FRONT_END
-from .examples import TICKS, Example
+from ubmfast.features.frontend import ENCODER_FRONT_END
+from ubmfast.train.broadcast.examples import TICKS, Example
 
 HARMONIC_BANDS = 48  # pitch shows below 2.5 kHz
 PITCH_FACTORS = np.exp(np.linspace(-0.16, 0.16, 17))

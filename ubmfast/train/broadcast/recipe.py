@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ...encoder import Encoder
-from ...io.files import PathLike, replacing
-from .backgrounds import Backgrounds
-from .channels import Channels
-from .conversations import Simulator
-from .examples import Example, ExampleMaker
-from .export import export
-from .fit import fastest_dtype, fit
-from .material import fingerprint, load_material
-from .network import Network
-from .objective import Objective
-from .teacher import Teacher, describe_voices
+from ubmfast.models.encoder import Encoder
+from ubmfast.storage.files import PathLike, replacing
+from ubmfast.train.broadcast.backgrounds import Backgrounds
+from ubmfast.train.broadcast.channels import Channels
+from ubmfast.train.broadcast.conversations import Simulator
+from ubmfast.train.broadcast.examples import Example, ExampleMaker
+from ubmfast.train.broadcast.export import export
+from ubmfast.train.broadcast.fit import fastest_dtype, fit
+from ubmfast.train.broadcast.material import fingerprint, load_material
+from ubmfast.train.broadcast.network import Network
+from ubmfast.train.broadcast.objective import Objective
+from ubmfast.train.broadcast.teacher import Teacher, describe_voices
 
 
 def _claim(work: Path, recipe: dict[str, object]) -> None:

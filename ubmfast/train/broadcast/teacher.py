@@ -13,8 +13,8 @@ from scipy import fft, signal
 from torch import nn
 from tqdm import tqdm
 
-from .conversations import SPEEDS
-from .voices import STEP, Voice
+from ubmfast.train.broadcast.conversations import SPEEDS
+from ubmfast.train.broadcast.voices import STEP, Voice
 
 WINDOW = 25920  # samples; it was trained on 1.6 s
 WINDOWS_PER_VOICE = 6

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .frontend import FrontEnd
-from .native import core
+from ubmfast.features.frontend import FrontEnd
+from ubmfast.native import core
 
 Floats = NDArray[np.float64]
 

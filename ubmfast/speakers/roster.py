@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from .voiceprints import VOICE, Voiceprint, lengths
+from ubmfast.speakers.voiceprints import VOICE, Voiceprint, lengths
 
 REMEMBERED = 256  # speakers; twice as many as the core tells apart
 PAST_SECONDS = 6.0  # the most say that a label's earlier turns have in naming a new one

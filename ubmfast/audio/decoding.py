@@ -13,10 +13,10 @@ import numpy as np
 from av.container import InputContainer
 from numpy.typing import NDArray
 
-from ..native import core
-from ..pcm import check_format, filter_bank, tidy
-from .audio import is_url, shown
-from .source import Anchor, AudioError, Item, Notice, Source, parse_timecode, silence
+from ubmfast.audio.opening import is_url, shown
+from ubmfast.audio.pcm import check_format, filter_bank, tidy
+from ubmfast.audio.source import Anchor, AudioError, Item, Notice, Source, parse_timecode, silence
+from ubmfast.native import core
 
 NETWORK = "http,https,tcp,tls,crypto,udp,rtp,httpproxy"
 TIMEOUTS = 15.0, 5.0  # seconds to open a URL, and to wait for its next packet

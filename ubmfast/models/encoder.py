@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .frontend import ENCODER_FRONT_END, FrontEnd, mfcc
-from .native import core
+from ubmfast.features.frontend import ENCODER_FRONT_END, FrontEnd, mfcc
+from ubmfast.native import core
 
 N_VOICE = 63  # values in a voice vector; its layer's last output is the logit of its weight
 DELAY = 10  # ticks from a sound to the output that describes it

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from .events import Event
-from .io.source import Anchor, Item, Notice, SourceClock
-from .segmenter import Segmenter
+from ubmfast.audio.source import Anchor, Item, Notice, SourceClock
+from ubmfast.stream.events import Event
+from ubmfast.stream.segmenter import Segmenter
 
 
 def take(segmenter: Segmenter, clock: SourceClock, item: Item) -> list[Event | Notice]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .native import core
+from ubmfast.native import core
 
 LOWEST_RATE, HIGHEST_RATE, MOST_CHANNELS = 1000, 768_000, 64
 PASSBAND = 0.925  # of the lower Nyquist frequency: 7.4 kHz, the top of the highest mel band

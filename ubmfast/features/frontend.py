@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .native import core
-from .pcm import check_format, to_mono
+from ubmfast.audio.pcm import check_format, to_mono
+from ubmfast.native import core
 
 WINDOWS = ("hamming", "hann")
 

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .io.files import PathLike
-from .mixture import Mixture, Statistics, as_frames
-from .native import core
-from .speech import speech_frames
+from ubmfast.features.speech import speech_frames
+from ubmfast.models.mixture import Mixture, Statistics, as_frames
+from ubmfast.native import core
+from ubmfast.storage.files import PathLike
 
 Data = PathLike | ArrayLike
 VARIANCE_FLOOR = 1e-3  # of the UBM's

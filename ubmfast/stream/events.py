@@ -5,8 +5,8 @@
 
 from dataclasses import dataclass, field
 
-from .io.source import Notice, SourceClock
-from .voiceprints import Voiceprint
+from ubmfast.audio.source import Notice, SourceClock
+from ubmfast.speakers.voiceprints import Voiceprint
 
 
 @dataclass(frozen=True, order=True, slots=True)

@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .encoder import Encoder
-from .io.archive import FormatError, read_archive, write_archive
-from .io.files import PathLike, sole_writer
-from .io.formats import rttm_field
-from .models import Model, as_model, fingerprint, shipped_model
-from .voiceprints import VOICE, Voiceprint, clarity, lengths
+from ubmfast.io.formats import rttm_field
+from ubmfast.models.encoder import Encoder
+from ubmfast.models.files import Model, as_model, fingerprint, shipped_model
+from ubmfast.speakers.voiceprints import VOICE, Voiceprint, clarity, lengths
+from ubmfast.storage.archive import FormatError, read_archive, write_archive
+from ubmfast.storage.files import PathLike, sole_writer
 
 THRESHOLD = 0.765
 NOISE = 0.5  # seconds; see `clarity`
@@ -136,7 +136,7 @@ class SpeakerBank(Mapping[str, Voiceprint]):
             raise ValueError(f"{self.path}: this bank belongs to another model")
 
     def _voiceprint(self, audio: Audio | Voiceprint, sample_rate: int | None) -> Voiceprint:
-        from .recording import voiceprint  # which imports this module
+        from ubmfast.recordings.whole import voiceprint  # which imports this module
 
         found = audio if isinstance(audio, Voiceprint) else voiceprint(audio, sample_rate, model=self.model)
         self.check_model(found.model)

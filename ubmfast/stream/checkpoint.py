@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .io.archive import Arrays, FormatError
-from .models import fingerprint
-from .presets import BroadcastSettings, PaperSettings, Settings
-from .voiceprints import VOICE, Voiceprint
+from ubmfast.models.files import fingerprint
+from ubmfast.speakers.voiceprints import VOICE, Voiceprint
+from ubmfast.storage.archive import Arrays, FormatError
+from ubmfast.stream.presets import BroadcastSettings, PaperSettings, Settings
 
 if TYPE_CHECKING:
-    from .segmenter import Segmenter
+    from ubmfast.stream.segmenter import Segmenter
 
 SETTINGS: dict[str, type[Settings]] = {"broadcast": BroadcastSettings, "paper": PaperSettings}
 SHAPING = ("latency", "window", "step", "window_steps", "reliable_share", "history", "peak_reach", "exact_adaptation")

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from .encoder import Encoder
-from .events import Change, Event, Result, Speech, Turn, speaker_label
-from .models import fingerprint
-from .roster import Namer
-from .voiceprints import Voiceprint, clarity, lengths
+from ubmfast.models.encoder import Encoder
+from ubmfast.models.files import fingerprint
+from ubmfast.speakers.roster import Namer
+from ubmfast.speakers.voiceprints import Voiceprint, clarity, lengths
+from ubmfast.stream.events import Change, Event, Result, Speech, Turn, speaker_label
 
 Vectors = NDArray[np.float64]
 Labels = NDArray[np.intp]

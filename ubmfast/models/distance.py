@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .native import core
+from ubmfast.native import core
 
 
 def divergence(former: ArrayLike, latter: ArrayLike, *, means: bool = False) -> NDArray[np.float32]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .decoding import FEEDS, decode
-from .source import AudioError, Item, Notice, Source, silence
+from ubmfast.audio.decoding import FEEDS, decode
+from ubmfast.audio.source import AudioError, Item, Notice, Source, silence
 
 FIRST_DELAY, LONGEST_DELAY = 0.25, 30.0  # seconds between attempts, doubling
 STEADY = 10.0  # seconds of audio after which a connection counts as good again

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..pcm import check_format
-from .source import Item, Notice, Source
+from ubmfast.audio.pcm import check_format
+from ubmfast.audio.source import Item, Notice, Source
 
 SAMPLE_BYTES = {"s16le": 2, "s16be": 2, "s24le": 3, "s24be": 3, "s32le": 4, "s32be": 4, "f32le": 4, "f32be": 4}
 READ_SIZE = 1 << 16

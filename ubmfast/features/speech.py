@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .frontend import PAPER_FRONT_END, FrontEnd, analyser
-from .io.audio import open_audio
-from .io.files import PathLike
-from .io.source import Source
+from ubmfast.audio.opening import open_audio
+from ubmfast.audio.source import Source
+from ubmfast.features.frontend import PAPER_FRONT_END, FrontEnd, analyser
+from ubmfast.storage.files import PathLike
 
 STRETCH = 30  # seconds that share one silence threshold
 SPEECH_RANGE = 11.5  # 50 dB below a stretch's loud frames. A UBM that knows the quiet between words scores better

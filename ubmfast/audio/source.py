@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..pcm import mono_blocks
+from ubmfast.audio.pcm import mono_blocks
 
 MOST_ANCHORS = 10_000
 

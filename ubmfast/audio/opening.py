@@ -8,9 +8,9 @@ from contextlib import contextmanager
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..pcm import check_format, tidy
-from .files import PathLike
-from .source import Source
+from ubmfast.audio.pcm import check_format, tidy
+from ubmfast.audio.source import Source
+from ubmfast.storage.files import PathLike
 
 
 def is_url(audio: object) -> bool:
@@ -39,7 +39,7 @@ def open_audio(
     if isinstance(audio, str | os.PathLike):
         if sample_rate is not None:
             raise ValueError("sample_rate is for arrays; a file gives its own")
-        from .decoding import decode  # PyAV is large, and a PCM-only install lacks it
+        from ubmfast.audio.decoding import decode  # PyAV is large, and a PCM-only install lacks it
 
         # A Path is always a local file.
         name = audio if isinstance(audio, str) or os.fspath(audio) != "-" else "./-"

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .files import PathLike, replacing
+from ubmfast.storage.files import PathLike, replacing
 
 VERSIONS = {"ubm": 1, "encoder": 1, "bank": 1, "state": 1}
 LARGEST = 256 << 20  # bytes

@@ -6,20 +6,20 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from . import checkpoint
-from .bank import SpeakerBank
-from .encoder import Encoder
-from .events import Change, Event, Speech, Turn, speaker_label
-from .frontend import analyser
-from .io.archive import Arrays, blaming, read_archive, write_archive
-from .io.files import PathLike
-from .mixture import Mixture
-from .models import Model, as_model, fingerprint, shipped_model
-from .native import core
-from .pcm import check_format, filter_bank, tidy
-from .presets import DEFAULT_PRESET, PRESETS, BroadcastSettings, Settings
-from .roster import Roster
-from .voiceprints import Voiceprint
+from ubmfast.audio.pcm import check_format, filter_bank, tidy
+from ubmfast.features.frontend import analyser
+from ubmfast.models.encoder import Encoder
+from ubmfast.models.files import Model, as_model, fingerprint, shipped_model
+from ubmfast.models.mixture import Mixture
+from ubmfast.native import core
+from ubmfast.recordings.bank import SpeakerBank
+from ubmfast.speakers.roster import Roster
+from ubmfast.speakers.voiceprints import Voiceprint
+from ubmfast.storage.archive import Arrays, blaming, read_archive, write_archive
+from ubmfast.storage.files import PathLike
+from ubmfast.stream import checkpoint
+from ubmfast.stream.events import Change, Event, Speech, Turn, speaker_label
+from ubmfast.stream.presets import DEFAULT_PRESET, PRESETS, BroadcastSettings, Settings
 
 CHANGE, SPEECH_ON, SPEECH_OFF, TURN = range(4)
 

@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .bank import SpeakerBank
-from .encoder import Encoder
-from .events import Event, Result, Turn
-from .io.audio import open_audio
-from .io.files import PathLike
-from .io.source import Notice, SourceClock
-from .listening import take
-from .models import Model, fingerprint
-from .presets import BroadcastSettings, Settings
-from .relabelling import SpeakerCount, relabel
-from .segmenter import Segmenter, configure
-from .voiceprints import VOICE, Voiceprint
+from ubmfast.audio.opening import open_audio
+from ubmfast.audio.source import Notice, SourceClock
+from ubmfast.models.encoder import Encoder
+from ubmfast.models.files import Model, fingerprint
+from ubmfast.recordings.bank import SpeakerBank
+from ubmfast.recordings.relabelling import SpeakerCount, relabel
+from ubmfast.speakers.voiceprints import VOICE, Voiceprint
+from ubmfast.storage.files import PathLike
+from ubmfast.stream.events import Event, Result, Turn
+from ubmfast.stream.listening import take
+from ubmfast.stream.presets import BroadcastSettings, Settings
+from ubmfast.stream.segmenter import Segmenter, configure
 
 
 class _Remembering(Segmenter):

@@ -1,0 +1,1 @@
+"""Getting samples in: arrays, files, pipes and feeds."""

@@ -1,0 +1,1 @@
+"""Whole recordings: one, many, the second pass, and enrolling from them."""

@@ -1,0 +1,1 @@
+"""Voiceprints, and putting names to them."""

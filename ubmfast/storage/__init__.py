@@ -1,0 +1,1 @@
+"""Writing files safely, and the container of models, banks and states."""

@@ -1,0 +1,1 @@
+"""One stream, from samples or frames to events."""
