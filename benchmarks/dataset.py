@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ubmfast import Turn
+from ubmfast.audio.folders import find_audio
 from ubmfast.audio.opening import open_audio
 from ubmfast.io.rttm import read_rttm
 from ubmfast.storage.files import replacing
-from ubmfast.train.corpus import find_audio
 
 RATE = 16000
 DATA = Path(os.environ.get("UBMFAST_DATA", Path(__file__).parents[2] / "shared" / "data"))

@@ -19,7 +19,7 @@ from dataset import DEV_SETS, RATE, decode, dev_set, folder
 from numpy.typing import NDArray
 
 import ubmfast
-from ubmfast.train.corpus import find_audio
+from ubmfast.audio.folders import find_audio
 
 Samples = NDArray[np.int16]
 DAY = 86400 * RATE

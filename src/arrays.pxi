@@ -26,22 +26,28 @@ cdef class Analyser(Owner):
     cdef spectrum.Analysis plan
     cdef readonly Py_ssize_t width
 
-    def __init__(self, window, Py_ssize_t hop_length, filters, cosines, float preemphasis, bint remove_dc, float floor):
-        """`filters` is (n_mels, fft_size / 2 + 1). `cosines` is (n_cepstra, n_mels), with no rows for log-mel."""
-        cdef Py_ssize_t size = 2 * (filters.shape[1] - 1)
-        self.plan.frame_length, self.plan.hop_length, self.plan.fft_size = len(window), hop_length, size
+    def __init__(self, front_end, window, filters, cosines):
+        """`filters` is (n_mels, bins of an FFT of even size). `cosines` is (n_cepstra, n_mels): no rows for log-mel."""
+        size = 2 * (filters.shape[1] - 1)
+        self.plan.frame_length, self.plan.hop_length, self.plan.fft_size = len(window), front_end.hop_length, size
         self.plan.n_mels, self.plan.n_cepstra = len(filters), len(cosines)
-        self.plan.preemphasis, self.plan.remove_dc, self.plan.floor = preemphasis, remove_dc, floor
+        self.plan.preemphasis, self.plan.remove_dc = front_end.preemphasis, front_end.remove_dc
+        self.plan.floor, self.plan.log_scale = front_end.floor, 10 / np.log(10) if front_end.decibels else 1
+        self.plan.energy_first, self.plan.log_gain = front_end.energy and len(cosines), 2 * np.log(front_end.gain)
         self.width = len(cosines) or len(filters)
-        self.plan.window = <float*>self.keep(window, np.float32)
+        self.plan.window = <float*>self.keep(window * front_end.gain, np.float32)
         self.plan.cosines = <float*>self.keep(np.pad(cosines, ((0, 3), (0, 0))), np.float32)
-        twiddles = np.exp(-2j * np.pi * np.arange(size) / size)
-        self.plan.twiddles = <float*>self.keep(twiddles, np.complex64)
-        places = np.zeros(1, int)
-        while len(places) < size // 2:
-            places = np.concatenate([2 * places, 2 * places + 1])
+        self.plan.twiddles = <float*>self.keep(np.exp(-2j * np.pi * np.arange(size) / size), np.complex64)
+        radices, places = [], np.zeros(1, int)
+        for radix in range(2, size):
+            while size // 2 // len(places) % radix == 0:
+                places = (np.arange(radix) * len(places) + places[:, None]).ravel()
+                radices.insert(0, radix)
+        self.plan.radices = <int32_t*>self.keep([radix for radix in radices if radix > 2] + [0], np.int32)
+        self.plan.largest_radix = radices[0]
         self.plan.places = <int32_t*>self.keep(np.append(2 * places, 1), np.int32)
         used = filters > 0
+        used = used.cumsum(1).astype(bool) & used[:, ::-1].cumsum(1)[:, ::-1].astype(bool)  # with any zeros between
         self.plan.bands = <int32_t*>self.keep(np.stack([used.argmax(1), used.sum(1)], 1), np.int32)
         self.plan.filters = <float*>self.keep(filters[used], np.float32)
 

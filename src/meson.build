@@ -13,7 +13,8 @@ core_c = custom_target(
   depfile: 'core.c.dep',
   command: [
     meson.get_compiler('cython').cmd_array(), '-3', '-M', '--fast-fail', '-X', ','.join(directives),
-    '--module-name', 'ubmfast._builds.core', '-I', meson.current_source_dir(), '@INPUT@', '-o', '@OUTPUT@',
+    '--module-name', 'ubmfast._builds.core', '-I', meson.current_source_dir(), '-I', meson.project_source_root(),
+    '@INPUT@', '-o', '@OUTPUT@',
   ],
 )
 core_includes = include_directories('.')

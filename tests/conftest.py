@@ -1,11 +1,13 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
-from signals import read_mono
+from signals import read_mono, write_wav
 
 from ubmfast.cli import main
 from ubmfast.cli.demo import BULLETIN
@@ -31,6 +33,21 @@ def bulletin():
 @pytest.fixture(scope="session")
 def truth():
     return read_rttm(BULLETIN.with_suffix(".rttm"))["bulletin"]
+
+
+@pytest.fixture
+def news(tmp_path, bulletin):
+    return write_wav(tmp_path / "news.wav", bulletin)
+
+
+@pytest.fixture
+def whisperx(monkeypatch):
+    """The real package, less the heavy ones that `assign_word_speakers` imports and does not use."""
+    module = pytest.importorskip("whisperx")
+    for name in ("torch", "torch.nn", "torch.nn.functional", "pyannote.audio"):
+        if name not in sys.modules:
+            monkeypatch.setitem(sys.modules, name, MagicMock(Tensor=type("Tensor", (), {}), device=str))
+    return module
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ NAMES = "Zoë O'Neill & <Co>, Ltd", "李 雷"
 WRITER = """
 import os, signal, sys, numpy as np, ubmfast
 bank = ubmfast.SpeakerBank(sys.argv[1], create=True)
-voice = ubmfast.Voiceprint(np.ones(64), 1.0, ubmfast.models.fingerprint(bank.model))
+voice = ubmfast.Voiceprint(np.ones(64), 1.0, ubmfast.models.files.fingerprint(bank.model))
 """
 
 

@@ -13,7 +13,6 @@ import ubmfast
 from ubmfast import Change, Speech, Turn
 from ubmfast.recordings.relabelling import SpeakerCount, cluster
 from ubmfast.stream.presets import PRESETS
-from ubmfast.stream.segmenter import TURN
 
 TIME = np.arange(20 * RATE) / RATE
 
@@ -134,8 +133,8 @@ def test_the_memory_of_speakers_is_bounded_and_keeps_the_useful(rng):
     order = [who for start in range(1, 401, 80) for who in (0, 0, 0, *range(start, start + 80))]
     ticks = np.float32(np.repeat(voices[order], 100, 0))
     activities = np.float32(np.tile([8, -3, -8], (len(ticks), 1)))
-    detector = ubmfast.shipped_model("encoder")._detector(PRESETS["broadcast"])
-    turns = [(event[1], event[3]) for event in detector.replay(ticks, activities) if event[0] == TURN]
+    detector = ubmfast.shipped_model("encoder")._detector(PRESETS["broadcast"], 50)
+    turns = detector.replay(ticks, activities)
     assert len({label for _, label in turns}) > 350
     assert {label for start, label in turns if order[(start + 50) // 100] == 0} == {0}
     assert detector.stages["speakers"].state["n_slots"] == 128

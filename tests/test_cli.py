@@ -13,11 +13,6 @@ from ubmfast.io.formats import FORMATS
 from ubmfast.io.rttm import read_rttm
 
 
-@pytest.fixture
-def news(tmp_path, bulletin):
-    return write_wav(tmp_path / "news.wav", bulletin)
-
-
 def test_the_demo_runs_as_a_program_and_says_that_it_is_synthetic():
     run = subprocess.run([sys.executable, "-m", "ubmfast", "demo"], capture_output=True, text=True)
     assert (run.returncode, run.stderr) == (0, "")

@@ -44,6 +44,13 @@ def test_any_front_end(seed):
     assert_allclose(ubmfast.mfcc(samples, 16000, front_end), formulas.features(samples, front_end), atol=2e-3)
 
 
+@pytest.mark.parametrize("size", [18, 30, 36, 60, 400, 441, 480, 551, 802, 1200, 2048, 8192])
+def test_any_fft_size(rng, size):
+    front_end = FrontEnd(frame_length=size, hop_length=size // 2, fft_size=size, n_mels=size // 18 + 1, n_mfcc=0)
+    samples = rng.normal(0, 0.3, 11 * size).astype(np.float32)
+    assert_allclose(ubmfast.mfcc(samples, 16000, front_end), formulas.features(samples, front_end), atol=2e-3)
+
+
 def test_log_mel_of_silence_is_the_floor_and_a_short_signal_has_no_frames():
     assert_allclose(ubmfast.log_mel(np.zeros(800)), np.full((2, 32), np.log(1e-13)), rtol=1e-6)
     assert ubmfast.mfcc(np.zeros(399)).shape == (0, 16)

@@ -8,7 +8,8 @@ import pytest
 from signals import RATE
 
 import ubmfast
-from ubmfast.io import archive
+from ubmfast.models.files import describe
+from ubmfast.storage import archive
 
 SHIPPED = Path(ubmfast.models.__file__).parent
 
@@ -62,7 +63,5 @@ def test_a_damaged_file_is_refused_or_unchanged(tmp_path, rng, name):
         except ubmfast.FormatError:
             refused += 1
         else:  # the bit lay in a field that zip ignores
-            np.testing.assert_equal(
-                ubmfast.models.describe(model), ubmfast.models.describe(ubmfast.shipped_model(name))
-            )
+            np.testing.assert_equal(describe(model), describe(ubmfast.shipped_model(name)))
     assert refused > 30

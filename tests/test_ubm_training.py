@@ -35,7 +35,7 @@ def test_variances_stop_at_their_floor(rng):
 
 
 def test_the_seed_decides_the_model_and_threads_do_not(corpus, monkeypatch):
-    monkeypatch.setattr(ubm, "CHUNK", 300)
+    monkeypatch.setattr(ubm, "CHUNK", 4800)
     one, three, other = (ubm.train_ubm(corpus, 6, seed=seed, jobs=jobs) for seed, jobs in [(0, 1), (0, 3), (1, 1)])
     assert_array_equal(one.means, three.means)
     assert not np.allclose(one.means, other.means)
@@ -47,7 +47,7 @@ def test_silence_is_left_out(tmp_path, bulletin, rng):
 
 
 def test_memory_does_not_grow_with_the_corpus(tmp_path, bulletin, monkeypatch):
-    monkeypatch.setattr(ubm, "CHUNK", 1000)
+    monkeypatch.setattr(ubm, "CHUNK", 16000)
     clip, peaks = write_wav(tmp_path / "clip.wav", bulletin), []
     for count in (4, 60):
         (tmp_path / str(count)).mkdir()

@@ -4,19 +4,25 @@
 __path__ = __import__("pkgutil").extend_path(__path__, __name__)
 
 from ubmfast.audio.source import AudioError, Notice
-from ubmfast.features.frontend import FrontEnd, log_mel, mfcc
+from ubmfast.features.extraction import log_mel, mfcc
+from ubmfast.features.frontend import FrontEnd
 from ubmfast.features.speech import speech_frames
+from ubmfast.io.rttm import read_rttm
+from ubmfast.io.transcripts import label
 from ubmfast.models.adaptation import ISA, ExactISA, Relevance, likelihood_ratios, map_adapt
 from ubmfast.models.distance import divergence
 from ubmfast.models.encoder import Encoder
 from ubmfast.models.files import load_model, save_model, shipped_model
 from ubmfast.models.mixture import Mixture, Statistics
-from ubmfast.recordings.bank import Match, SpeakerBank
+from ubmfast.recordings.bank import SpeakerBank
+from ubmfast.recordings.batch import segment_all
+from ubmfast.recordings.result import Result
 from ubmfast.recordings.whole import segment, voiceprint
 from ubmfast.scoring import Score, score
+from ubmfast.speakers.gallery import Match
 from ubmfast.speakers.voiceprints import Voiceprint
 from ubmfast.storage.archive import FormatError
-from ubmfast.stream.events import Change, Event, Result, Speech, Turn
+from ubmfast.stream.events import Change, Event, Speech, Turn
 from ubmfast.stream.presets import PRESETS, BroadcastSettings, PaperSettings
 from ubmfast.stream.segmenter import Segmenter
 
@@ -45,14 +51,17 @@ __all__ = [
     "Turn",
     "Voiceprint",
     "divergence",
+    "label",
     "likelihood_ratios",
     "load_model",
     "log_mel",
     "map_adapt",
     "mfcc",
+    "read_rttm",
     "save_model",
     "score",
     "segment",
+    "segment_all",
     "shipped_model",
     "speech_frames",
     "voiceprint",

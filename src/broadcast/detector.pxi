@@ -5,6 +5,8 @@ from libc.math cimport expf
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
+from ubmfast cimport capi
+
 
 cdef enum:
     STEP = 2  # ticks in a step of the search
@@ -44,7 +46,7 @@ cdef class BroadcastDetector(Detector):
     cdef float tick_seconds, speech_on, speech_off, change_cost, cue_weight, pause_bonus
 
     def __init__(self, settings, Network network not None, Background background, double tick_seconds):
-        self.n_features, self.tick_seconds = network.n_bands, tick_seconds
+        self.n_features, self.frames_per_tick, self.tick_seconds = network.n_bands, 2, tick_seconds
         batch = 8 if settings.latency >= 2 else 4
         # The last tick pays for the frame's own length and for the resampler.
         self.lookahead = (int(settings.latency / tick_seconds + 1e-6) - network.delay - batch - 1) // STEP * STEP
@@ -107,16 +109,18 @@ cdef class BroadcastDetector(Detector):
         self.close_turn(self.state.reported)
 
     def replay(self, const float[:, ::1] voices, const float[:, ::1] activities):
-        """The raw events for a whole stream's encoder outputs. It lets tests make up hundreds of voices."""
+        """The (first tick, speaker) of each turn that some encoder outputs close, so that tests can make up voices."""
         if voices.shape[1] != VOICE or activities.shape[1] < 2 or voices.shape[0] != activities.shape[0]:
             raise ValueError("these are not an encoder's outputs")
         cdef Py_ssize_t t
-        events = []
+        cdef const Mark* mark
+        turns = []
         for t in range(voices.shape[0]):
             self.take_tick(&voices[t, 0], &activities[t, 0])
-            if self.turns.n_events:
-                events += self.turns.drain()
-        return events + self.finish()
+            while (mark := self.turns.take()) != NULL:
+                if mark.kind == capi.TURN:
+                    turns.append((mark.start, mark.speaker))
+        return turns
 
     cdef void take_tick(self, const float* voice, const float* activity) noexcept nogil:
         cdef bint speech = activity[0] > (self.speech_off if self.turns.last_heard() else self.speech_on)
@@ -154,10 +158,13 @@ cdef class BroadcastDetector(Detector):
     cdef void decide(self) noexcept nogil:
         """Commit the oldest step that is not yet reported."""
         cdef Py_ssize_t _, cut, n_steps
-        cdef float margin
+        cdef float margin, price
         cdef bint changed = False
         if self.turns.active_ahead(STEP):
             cut = self.search.next_cut(self.state.reported, &margin)
+            if self.trace is not None and self.state.run_seconds > 0:
+                price = -self.search.cuts[self.search.at(self.state.reported)]
+                self.trace.score(2 * self.turns.state.committed, 2 * STEP, margin + price, price)
             if cut <= self.state.reported and (cut or self.state.run_seconds > 0):
                 n_steps = self.search.lengths[cut]
                 self.retire(cut)

@@ -102,11 +102,11 @@ cdef class Search(Stage):
             self.tails[place], self.lengths[place] = best + self.cuts[self.at(place)], longest
 
     cdef Py_ssize_t next_cut(self, Py_ssize_t due, float* margin) noexcept nogil:
-        """The best path's first cut, or `count` for none; and its lead over paths that first cut well past `due`."""
+        """The best path's first cut, or `count` for none; and how far paths that cut by `due` lead much later ones."""
         cdef float voice[VOICE]
         cdef float dots[SLOTS]
         cdef Py_ssize_t place, first = 0
-        cdef float score, best = -INFINITY, later = -INFINITY
+        cdef float score, best = -INFINITY, sooner = -INFINITY, later = -INFINITY
         self.score_tails()
         copy(voice, self.state.run)
         scale(voice, trust(voice, self.certainty))
@@ -119,9 +119,11 @@ cdef class Search(Stage):
                 self.extend(voice, dots, place)
             if score >= best:
                 best, first = score, place
+            if place <= due:
+                sooner = best
             if place >= due + NEARBY or place == self.state.count:
                 later = max(later, score)
-        margin[0] = best - later
+        margin[0] = sooner - later
         return first
 
     cdef void gather(self, float* voice, Py_ssize_t n_steps) noexcept nogil:

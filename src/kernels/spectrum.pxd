@@ -3,13 +3,18 @@
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
+from kernels cimport fft
 from simd cimport LANES, load, splat, store, transpose, vec, vlog, vmax
 
 
 cdef struct Analysis:
-    Py_ssize_t frame_length, hop_length, fft_size, n_mels, n_cepstra
+    Py_ssize_t frame_length, hop_length, fft_size, n_mels, n_cepstra, largest_radix
     float preemphasis, floor
+    float log_scale  # 1 for natural logarithms
     bint remove_dc
+    bint energy_first  # whether the first cepstrum gives way to the log energy,
+    float log_gain  # which this brings to the window's scale
+    const int32_t* radices  # the odd prime factors of fft_size, and then a zero
     const float* window
     const float* twiddles  # cos and -sin of 2 pi k / fft_size, for k < fft_size
     const int32_t* places  # where the FFT leaves bin k, for k <= fft_size / 2
@@ -20,7 +25,7 @@ cdef struct Analysis:
 
 cdef inline Py_ssize_t analysis_scratch(const Analysis* plan) noexcept nogil:
     """The vectors that `analyse` needs."""
-    return plan.fft_size + plan.n_mels + plan.n_cepstra + 3 * LANES
+    return plan.fft_size + max(2 * <Py_ssize_t>plan.largest_radix, plan.n_mels + plan.n_cepstra + 3 * LANES)
 
 
 cdef inline vec gather(
@@ -61,50 +66,6 @@ cdef inline vec condition(const Analysis* plan, vec* frames, vec mean) noexcept 
     return energy
 
 
-cdef inline void rotate(vec* z, vec real, vec imag, const float* twiddle, bint trivial) noexcept nogil:
-    cdef vec cosine = splat(twiddle[0]), sine = splat(twiddle[1])
-    if trivial:
-        z[0] = real
-        z[1] = imag
-    else:
-        z[0] = real * cosine - imag * sine
-        z[1] = real * sine + imag * cosine
-
-
-cdef inline void butterfly(vec* z, Py_ssize_t gap, const float* twiddles, Py_ssize_t k, bint trivial) noexcept nogil:
-    """Two radix-2 steps at once on the complex values `gap` vectors apart, which keeps plain bit-reversed order."""
-    cdef vec even_real = z[0] + z[2 * gap], even_imag = z[1] + z[2 * gap + 1]
-    cdef vec a_real = z[0] - z[2 * gap], a_imag = z[1] - z[2 * gap + 1]
-    cdef vec odd_real = z[gap] + z[3 * gap], odd_imag = z[gap + 1] + z[3 * gap + 1]
-    cdef vec b_real = z[gap] - z[3 * gap], b_imag = z[gap + 1] - z[3 * gap + 1]
-    z[0] = even_real + odd_real
-    z[1] = even_imag + odd_imag
-    rotate(z + gap, even_real - odd_real, even_imag - odd_imag, twiddles + 4 * k, trivial)
-    rotate(z + 2 * gap, a_real + b_imag, a_imag - b_real, twiddles + 2 * k, trivial)
-    rotate(z + 3 * gap, a_real - b_imag, a_imag + b_real, twiddles + 6 * k, trivial)
-
-
-cdef inline void transform(const Analysis* plan, vec* z) noexcept nogil:
-    """Decimation-in-frequency FFT of the frames read as fft_size / 2 complex values."""
-    cdef Py_ssize_t size = plan.fft_size, span = size, stride = 2, block, j
-    cdef const float* twiddles = plan.twiddles
-    cdef vec first
-    while span > 8:
-        for block in range(size // span):
-            for j in range(span // 8):
-                butterfly(z + block * span + 2 * j, span // 4, twiddles, j * stride, False)
-        span //= 4
-        stride *= 4
-    for block in range(size // span):
-        if span == 8:
-            butterfly(z + 8 * block, 2, twiddles, 0, True)
-        else:
-            for j in range(4 * block, 4 * block + 2):
-                first = z[j]
-                z[j] = first + z[j + 2]
-                z[j + 2] = first - z[j + 2]
-
-
 cdef inline void power_spectrum(const Analysis* plan, vec* z) noexcept nogil:
     """Untangle the real signal's bins k and N/2 - k, and leave four times their power at `places`."""
     cdef Py_ssize_t k, half = plan.fft_size // 2
@@ -121,7 +82,7 @@ cdef inline void power_spectrum(const Analysis* plan, vec* z) noexcept nogil:
         high = z + places[half - k]
         real = low[0] + high[0]
         imag = low[1] - high[1]
-        rotate(odd, low[1] + high[1], high[0] - low[0], twiddles + 2 * k, False)
+        fft.rotate(odd, low[1] + high[1], high[0] - low[0], twiddles + 2 * k, False)
         low[0] = (real + odd[0]) * (real + odd[0]) + (imag + odd[1]) * (imag + odd[1])
         high[0] = (real - odd[0]) * (real - odd[0]) + (imag - odd[1]) * (imag - odd[1])
 
@@ -139,7 +100,7 @@ cdef inline void log_mel(const Analysis* plan, const vec* power, vec* mels) noex
         weights += plan.bands[2 * band + 1]
         mels[band] = energy
     for band in range(plan.n_mels):
-        mels[band] = vlog(vmax(mels[band] * splat(0.25), splat(plan.floor)))
+        mels[band] = vlog(vmax(mels[band] * splat(0.25), splat(plan.floor))) * splat(plan.log_scale)
 
 
 cdef inline void cepstra(const Analysis* plan, const vec* mels, vec* out) noexcept nogil:
@@ -181,11 +142,13 @@ cdef inline void analyse(
         mean = gather(plan, samples + done * plan.hop_length, count, scratch)
         if not plan.remove_dc:
             mean = splat(0)
-        energy = vlog(vmax(condition(plan, scratch, mean), splat(plan.floor)))
+        energy = vlog(vmax(condition(plan, scratch, mean), splat(1e-30)))
         memcpy(energies + done, &energy, count * sizeof(float))
-        transform(plan, scratch)
+        fft.transform(scratch, plan.fft_size, plan.radices, plan.twiddles, mels)
         power_spectrum(plan, scratch)
         log_mel(plan, scratch, mels)
         cepstra(plan, mels, result)
+        if plan.energy_first:
+            result[0] = vmax(energy + splat(plan.log_gain), vlog(splat(plan.floor))) * splat(plan.log_scale)
         scatter(result, width, count, rows + done * width)
         done += count

@@ -40,7 +40,7 @@ cdef class PaperDetector(Detector):
     cdef float* scratch
 
     def __init__(self, settings, Scorer ubm, covariance, double frame_rate):
-        self.ubm, self.n_features = ubm, ubm.gmm.n_features
+        self.ubm, self.n_features, self.frames_per_tick = ubm, ubm.gmm.n_features, 1
         self.step, self.window_steps = max(1, round(settings.step * frame_rate)), settings.window_steps
         cdef Py_ssize_t window = self.step * self.window_steps
         self.n_reliable = max(1, round(window * settings.reliable_share))
@@ -90,22 +90,23 @@ cdef class PaperDetector(Detector):
         return energy > self.state.noise_floor + SPEECH_MARGIN
 
     cdef void consume(self, const float* rows, const float* energies, Py_ssize_t n_frames) noexcept nogil:
-        cdef Py_ssize_t t, row
-        cdef bint active
+        cdef Py_ssize_t t
         for t in range(n_frames):
-            active = self.has_speech(energies[t])
-            self.turns.hear(active)
-            self.turns.state.frames_heard += 1
-            self.state.step_has_sound |= active
-            row = (self.window_steps - 1) * self.step + self.state.filled
-            memcpy(self.frames + row * self.n_features, rows + t * self.n_features, self.n_features * sizeof(float))
-            self.state.filled += 1
-            if self.state.filled == self.step:
-                if self.state.step_has_sound:
-                    self.take_step()
-                self.state.filled = 0
-                self.state.step_has_sound = False
-                self.commit_until(self.turns.state.heard - self.longest_wait)
+            self.hear(rows + t * self.n_features, self.has_speech(energies[t]))
+
+    cdef inline void hear(self, const float* frame, bint active) noexcept nogil:
+        cdef Py_ssize_t row = (self.window_steps - 1) * self.step + self.state.filled
+        self.turns.hear(active)
+        self.turns.state.frames_heard += 1
+        self.state.step_has_sound |= active
+        memcpy(self.frames + row * self.n_features, frame, self.n_features * sizeof(float))
+        self.state.filled += 1
+        if self.state.filled == self.step:
+            if self.state.step_has_sound:
+                self.take_step()
+            self.state.filled = 0
+            self.state.step_has_sound = False
+            self.commit_until(self.turns.state.heard - self.longest_wait)
 
     cdef void commit_until(self, int64_t tick) noexcept nogil:
         while self.turns.state.committed < tick:
@@ -128,6 +129,10 @@ cdef class PaperDetector(Detector):
                 self.frames, self.scores, older + self.step, n, self.n_reliable, self.step, self.reliable_in(window)
             )
             strength = self.peaks.add(self.reliable_in(window), self.n_reliable)
+            if self.trace is not None and window >= self.window_steps:
+                self.trace.score(
+                    self.starts[window % n_starts], self.step, self.peaks.state.distance, self.peaks.threshold
+                )
             if judged >= 0:
                 if self.confirm(judged, strength):
                     self.turns.change(strength, self.turns.state.speaker + 1)

@@ -87,6 +87,7 @@ cdef class Peaks(Stage):
     cdef Recent distances, valleys
     cdef Py_ssize_t n_features, n_reliable, window_steps, reach
     cdef float alpha1, alpha2, shrinkage
+    cdef float threshold  # the last that a D had to clear
     cdef bint mean_term
     cdef float* gaussians  # a ring of window_steps + 1
     cdef float* prior
@@ -143,7 +144,7 @@ cdef class Peaks(Stage):
             self.state.height = self.state.strength = 0
         if distance > threshold and self.state.height == 0:
             self.state.summit, self.state.height, self.state.strength = window, distance, 1 - threshold / distance
-        self.state.distance = distance
+        self.state.distance, self.threshold = distance, threshold
         self.distances.add(distance)
         self.valleys.add(self.state.valley)
         return strength

@@ -3,11 +3,14 @@
 cimport cython
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport fabs
-from libc.stdint cimport int16_t, int32_t
+from libc.stdint cimport int16_t, int32_t, int64_t
+from libc.string cimport memset
+
+from kernels cimport polyphase
 
 
 cdef enum Encoding:
-    INT16, INT32, FLOAT32, FLOAT64, UNKNOWN
+    INT16, INT32, FLOAT32, FLOAT64, PADDING, UNKNOWN  # padding is silence that the clock does not count
 
 
 cdef struct Pcm:
@@ -67,8 +70,10 @@ cdef class Converter:
             downmix(self.mixer, <const int32_t*>pcm.samples + start, n, mono)
         elif pcm.encoding == FLOAT32:
             downmix(self.mixer, <const float*>pcm.samples + start, n, mono)
-        else:
+        elif pcm.encoding == FLOAT64:
             downmix(self.mixer, <const double*>pcm.samples + start, n, mono)
+        else:
+            memset(mono, 0, n * sizeof(float))
         pcm.done += n
         return n
 
@@ -85,28 +90,39 @@ cdef class Converter:
             if written == space or pcm.done == pcm.n:
                 return written
 
-    def tail(self):
+    cdef Pcm tail(self) noexcept nogil:
         """The silence that pushes the last samples through the filter."""
-        length = 0 if self.resampler is None else self.resampler.filters.bank.n_taps // 2
-        return np.zeros((length, self.mixer.n_channels), np.int16)
+        return Pcm(NULL, PADDING, 0, 0 if self.resampler is None else self.resampler.filters.bank.n_taps // 2)
+
+    cdef int64_t samples_needed(self, int64_t n_out) noexcept nogil:
+        """How many input samples make the first n_out outputs."""
+        if self.resampler is None:
+            return n_out
+        cdef const polyphase.Filter* bank = &self.resampler.filters.bank
+        return (n_out - 1) * bank.down // bank.up + bank.n_taps // 2 + 1
+
+    cdef object converted(self, Pcm pcm):
+        cdef Py_ssize_t space = 2 + pcm.n
+        if self.resampler is not None:
+            space = 2 + pcm.n * self.resampler.filters.bank.up // self.resampler.filters.bank.down
+        mono = np.empty(space, np.float32)
+        cdef float* out = <float*>address(mono)
+        with nogil:
+            space = self.pull(&pcm, out, space)
+        return mono[:space]
+
+    def finish(self):
+        """The last mono samples."""
+        return self.converted(self.tail())
 
     def convert(self, array):
         """The next mono samples; or None, with nothing taken, if the array must be tidied first."""
         cdef Py_buffer view
         cdef Pcm pcm
-        cdef float* out
-        cdef Py_ssize_t space
         if not self.borrow(array, &view, &pcm):
             return None
         try:
             require_finite(self.is_finite(&pcm), "samples")
-            space = 2 + pcm.n
-            if self.resampler is not None:
-                space = 2 + pcm.n * self.resampler.filters.bank.up // self.resampler.filters.bank.down
-            mono = np.empty(space, np.float32)
-            out = <float*>address(mono)
-            with nogil:
-                space = self.pull(&pcm, out, space)
-            return mono[:space]
+            return self.converted(pcm)
         finally:
             PyBuffer_Release(&view)

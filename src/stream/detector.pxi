@@ -4,7 +4,8 @@
 cdef class Detector(Stage):
     cdef Turns turns
     cdef readonly dict stages  # itself aside
-    cdef Py_ssize_t n_features
+    cdef Trace trace  # None, unless a picture may be wanted
+    cdef Py_ssize_t n_features, frames_per_tick
 
     cdef Py_ssize_t wanted(self) noexcept nogil:
         """How many more frames it needs before it can decide anything."""
@@ -15,9 +16,3 @@ cdef class Detector(Stage):
 
     cdef void flush(self) noexcept nogil:
         """Decide all that is left."""
-
-    def finish(self):
-        with nogil:
-            self.flush()
-            self.turns.stop()
-        return self.turns.drain()

@@ -15,10 +15,6 @@ cdef class FilterBank(Owner):
         self.bank.up, self.bank.down, self.bank.coarseness, self.bank.n_taps = up, down, coarseness, taps.shape[1]
         self.bank.taps = <float*>self.keep(taps, np.float32)
 
-    def samples_needed(self, n_out):
-        """How many input samples make the first n_out outputs."""
-        return (n_out - 1) * self.bank.down // self.bank.up + self.bank.n_taps // 2 + 1
-
 
 cdef struct ResamplerState:
     int64_t filled

@@ -1,101 +1,119 @@
-"""One stream, from PCM to events: converter, front end, detector."""
+"""What all streams share: a detector, the clock that dates its events, and an end."""
 
-cimport cython
-from cpython.buffer cimport PyBuffer_Release
+from libc.stdint cimport int64_t
+
+from ubmfast cimport capi
 
 
-@cython.final
+cdef enum Phase:
+    OPEN, ENDING, ENDED
+
+
 cdef class Stream:
-    cdef Converter converter
-    cdef Framer framer
     cdef Detector detector
     cdef readonly dict stages
+    cdef Phase phase
     cdef bint busy
+    cdef double rate  # with `hop`, frame i starts at i * hop / rate seconds
+    cdef int64_t hop
 
-    def __init__(self, Converter converter not None, Analyser analyser not None, Detector detector not None):
-        if analyser.width != detector.n_features:
-            raise ValueError(f"the front end gives {analyser.width} features, but the model has {detector.n_features}")
-        self.converter, self.framer, self.detector = converter, Framer(analyser), detector
-        self.stages = {**converter.stages, "framer": self.framer, "detector": detector, **detector.stages}
+    def __init__(self, Detector detector not None, dict inputs, double rate, int64_t hop):
+        self.detector, self.rate, self.hop = detector, rate, hop
+        self.stages = {**inputs, "detector": detector, **detector.stages}
 
-    @property
-    def n_samples(self):
-        return self.converter.mixer.state.n_samples
+    cdef double now(self) noexcept nogil:
+        """The seconds pushed so far."""
+        return 0
 
-    cdef void detect(self) noexcept nogil:
-        self.detector.consume(self.framer.rows, self.framer.energies, self.framer.analyse())
+    cdef double time_to_hear(self, int64_t n_frames) noexcept nogil:
+        """The seconds that must be pushed to make this many frames."""
+        return 0
 
-    cdef bint advance(self, Pcm* pcm) noexcept nogil:
-        """Take what is left of `pcm`. Returns False when it stops early, for events to be drained."""
-        cdef Py_ssize_t filled
-        while not self.detector.turns.n_events:
-            filled = self.framer.state.filled
-            filled += self.converter.pull(pcm, self.framer.samples + filled, self.framer.capacity - filled)
-            self.framer.state.filled = filled
-            if filled < self.framer.capacity:
-                # Lanes would idle in a part batch, so it is analysed only if a decision waits on it.
-                if self.framer.ready() >= self.detector.wanted():
-                    self.detect()
-                return True
-            self.detect()
-        return False
+    cdef bint catch_up(self) noexcept nogil:
+        """Work on input that is taken but not yet heard. Returns False if it stops early, for events to be drained."""
+        return True
 
-    cdef list feed(self, array):
-        cdef Py_buffer view
-        cdef Pcm pcm
-        cdef bint finite, complete
-        cdef list events = []
-        if not self.converter.borrow(array, &view, &pcm):
-            return None
-        try:
-            with nogil:
-                finite = self.converter.is_finite(&pcm)
-                complete = finite and self.advance(&pcm)
-            require_finite(finite, "samples")
-            while self.detector.turns.n_events:
-                events += self.detector.turns.drain()
-                if not complete:
-                    with nogil:
-                        complete = self.advance(&pcm)
-            return events
-        finally:
-            PyBuffer_Release(&view)
+    cdef void end(self) noexcept nogil:
+        if self.phase == OPEN:
+            self.phase = ENDING
+
+    cdef bint next_event(self, capi.Event* event) noexcept nogil:
+        cdef const Mark* mark = self.detector.turns.take()
+        if mark == NULL and self.phase != ENDED:
+            if self.catch_up() and self.phase == ENDING and self.detector.turns.has_room():
+                self.detector.turns.at_end = True
+                self.detector.flush()
+                self.detector.turns.stop()
+                self.phase = ENDED
+            mark = self.detector.turns.take()
+        if mark == NULL:
+            return False
+        cdef double now = self.now()
+        cdef int64_t tick = self.hop * self.detector.frames_per_tick
+        event.kind, event.speaker, event.confidence = mark.kind, mark.speaker, mark.confidence
+        event.start, event.end = min(now, mark.start * tick / self.rate), min(now, mark.end * tick / self.rate)
+        event.decided_at = now if mark.at_end else min(now, self.time_to_hear(mark.frames_heard))
+        return True
+
+    cdef int drain(self, list events) except -1:
+        """Add (kind, start, end, speaker, confidence, decided_at, attachment) for each waiting event."""
+        cdef capi.Event event
+        while self.next_event(&event):
+            events.append((
+                event.kind, event.start, event.end, event.speaker, event.confidence, event.decided_at,
+                self.detector.turns.attached(),
+            ))
+        return 0
 
     cdef int enter(self) except -1:
         if self.busy:
-            raise RuntimeError("this stream is in use by another thread; give each thread its own")
+            raise RuntimeError("this stream is in use by another thread, or open in C; give each thread its own")
         self.busy = True
         return 0
 
-    def is_sound(self):
-        cdef Stage stage
-        for stage in self.stages.values():
-            if not stage.is_sound():
-                return False
-        return True
+    cdef int require_open(self) except -1:
+        if self.phase != OPEN:
+            raise ValueError("this stream is finished; call reset() to start another")
+        return 0
+
+    @property
+    def time(self):
+        return self.now()
+
+    @property
+    def finished(self):
+        return self.phase != OPEN
+
+    def record(self):
+        """Keep a trace from now on, and return it."""
+        self.detector.trace = Trace(self.hop / self.rate)
+        return self.detector.trace
+
+    def finish(self):
+        """The raw events that were still open."""
+        events = []
+        self.enter()
+        try:
+            self.end()
+            self.drain(events)
+            return events
+        finally:
+            self.busy = False
 
     def snapshot(self):
         self.enter()
         try:
+            if self.detector.turns.n_marks > self.detector.turns.n_taken or self.phase == ENDING:
+                raise RuntimeError("events are waiting, and would be lost; drain them first")
             return {name: stage.snapshot() for name, stage in self.stages.items()}
         finally:
             self.busy = False
 
-    def push(self, array):
-        """Raw events; or None, with nothing taken, if the array must be tidied first."""
-        self.enter()
-        try:
-            return self.feed(array)
-        finally:
-            self.busy = False
-
-    def finish(self):
-        self.enter()
-        try:
-            silence = self.converter.tail()
-            events = self.feed(silence)
-            self.converter.mixer.state.n_samples -= len(silence)
-            self.detect()
-            return events + self.detector.turns.drain() + self.detector.finish()
-        finally:
-            self.busy = False
+    def resume(self, bint finished):
+        """Go on from stages that were restored. Returns whether their counters are sound."""
+        cdef Stage stage
+        self.phase = ENDED if finished else OPEN
+        for stage in self.stages.values():
+            if not stage.is_sound():
+                return False
+        return True

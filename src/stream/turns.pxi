@@ -4,16 +4,19 @@ cimport cython
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy
 
+from ubmfast cimport capi
+
 
 cdef enum:
-    CHANGE, SPEECH_ON, SPEECH_OFF, TURN  # the order that ubmfast/segmenter.py relies on
+    BACKLOG = 16  # events that may wait before a stream stops to have them drained
 
 
-cdef struct Event:
-    int kind
+cdef struct Mark:  # an event, before the stream's clock dates it
+    capi.Kind kind
     int64_t start, end, speaker
     int64_t frames_heard
     float confidence
+    bint at_end  # decided by the end of the stream
 
 
 cdef struct TurnsState:
@@ -30,9 +33,11 @@ cdef class Turns(Stage):
     """Bridges short pauses, drops short noises, and cuts the rest where the detector says."""
 
     cdef public TurnsState state
-    cdef Py_ssize_t reach, min_pause, min_speech, max_turn, n_events
+    cdef Py_ssize_t reach, min_pause, min_speech, max_turn
     cdef uint8_t* active  # a ring over the lookahead
-    cdef Event* events
+    cdef Mark* marks
+    cdef Py_ssize_t n_marks, n_taken
+    cdef bint at_end
     cdef const char* attachment  # whatever the detector wants copied with each event
     cdef char* attachments
     cdef Py_ssize_t attachment_size
@@ -41,7 +46,7 @@ cdef class Turns(Stage):
         """`reach` is the most ticks that may be heard and not committed."""
         self.reach, self.min_pause, self.min_speech, self.max_turn = reach, min_pause, min_speech, max_turn
         self.active = <uint8_t*>self.remember("active", reach, np.uint8)
-        self.events = <Event*>self.reserve(self.capacity() * sizeof(Event), np.uint8)
+        self.marks = <Mark*>self.reserve(self.capacity() * sizeof(Mark), np.uint8)
 
     cdef bint is_sound(self):
         return (
@@ -55,16 +60,32 @@ cdef class Turns(Stage):
         self.attachments = <char*>self.reserve(self.capacity() * size, np.uint8)
 
     cdef Py_ssize_t capacity(self):
-        """A tick gives at most three events, and a stream drains them after each batch of frames that has any."""
-        return 3 * (self.reach + 16)
+        """A tick gives at most three events, and a batch of frames or the end commits at most reach + 32 ticks."""
+        return BACKLOG + 3 * (self.reach + 32)
 
-    cdef void emit(self, int kind, int64_t start, int64_t end) noexcept nogil:
+    cdef inline bint has_room(self) noexcept nogil:
+        return self.n_marks < BACKLOG
+
+    cdef const Mark* take(self) noexcept nogil:
+        """The oldest waiting event, or NULL."""
+        if self.n_taken == self.n_marks:
+            self.n_taken = self.n_marks = 0
+            return NULL
+        self.n_taken += 1
+        return &self.marks[self.n_taken - 1]
+
+    cdef bytes attached(self):
+        """What came with the event taken last."""
+        cdef Py_ssize_t size = self.attachment_size
+        return self.attachments[(self.n_taken - 1) * size:self.n_taken * size] if size else b""
+
+    cdef void emit(self, capi.Kind kind, int64_t start, int64_t end) noexcept nogil:
         if self.attachment_size:
-            memcpy(self.attachments + self.n_events * self.attachment_size, self.attachment, self.attachment_size)
-        self.events[self.n_events] = Event(
-            kind, start, end, self.state.speaker, self.state.frames_heard, self.state.confidence
+            memcpy(self.attachments + self.n_marks * self.attachment_size, self.attachment, self.attachment_size)
+        self.marks[self.n_marks] = Mark(
+            kind, start, end, self.state.speaker, self.state.frames_heard, self.state.confidence, self.at_end
         )
-        self.n_events += 1
+        self.n_marks += 1
 
     cdef void hear(self, bint active) noexcept nogil:
         self.active[self.state.heard % self.reach] = active
@@ -99,7 +120,7 @@ cdef class Turns(Stage):
 
     cdef void close(self) noexcept nogil:
         if self.is_open():
-            self.emit(TURN, self.state.turn_start, self.state.turn_end)
+            self.emit(capi.TURN, self.state.turn_start, self.state.turn_end)
         self.state.turn_start = self.state.turn_end
 
     cdef void change(self, float confidence, int64_t speaker) noexcept nogil:
@@ -111,7 +132,7 @@ cdef class Turns(Stage):
     cdef void stop(self) noexcept nogil:
         self.close()
         if self.state.speaking:
-            self.emit(SPEECH_OFF, self.state.turn_end, 0)
+            self.emit(capi.SPEECH_END, self.state.turn_end, self.state.turn_end)
         self.state.speaking = False
 
     cdef void commit(self) noexcept nogil:
@@ -123,26 +144,12 @@ cdef class Turns(Stage):
             if self.closing():
                 self.close()
             if not self.state.speaking:
-                self.emit(SPEECH_ON, tick, 0)
+                self.emit(capi.SPEECH_START, tick, tick)
             if self.state.change_pending:
-                self.emit(CHANGE, tick, 0)
+                self.emit(capi.CHANGE, tick, tick)
             if not self.is_open():
                 self.state.turn_start = tick
             self.state.turn_end = tick + 1
             self.state.speaking = self.state.anyone_spoke = True
             self.state.change_pending = False
         self.state.committed += 1
-
-    cdef list drain(self):
-        """(kind, start, end, speaker, confidence, frames heard, attachment) of each waiting event."""
-        cdef Event event
-        cdef Py_ssize_t i, size = self.attachment_size
-        found = []
-        for i in range(self.n_events):
-            event = self.events[i]
-            attached = self.attachments[i * size:(i + 1) * size] if size else b""
-            found.append(
-                (event.kind, event.start, event.end, event.speaker, event.confidence, event.frames_heard, attached)
-            )
-        self.n_events = 0
-        return found

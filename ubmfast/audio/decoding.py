@@ -6,14 +6,14 @@ import stat
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, BinaryIO
 
 import av
 import numpy as np
 from av.container import InputContainer
 from numpy.typing import NDArray
 
-from ubmfast.audio.opening import is_url, shown
+from ubmfast.audio.names import is_url, shown
 from ubmfast.audio.pcm import check_format, filter_bank, tidy
 from ubmfast.audio.source import Anchor, AudioError, Item, Notice, Source, parse_timecode, silence
 from ubmfast.native import core
@@ -31,6 +31,7 @@ CAUSES = {
 # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
 TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 FEEDS = ("udp", "rtp")
+PACKETS = {"max_size": "65536"}  # the WAV reader's own are so small that their overhead dominates
 
 # Options are chosen before the format is known, so some go unused.
 warnings.filterwarnings("ignore", "The demuxer did not use", module=__name__)
@@ -53,14 +54,13 @@ def _address(name: str) -> tuple[str, dict[str, str]]:
         raise AudioError(f"{name}: this is a folder, not an audio file")
     if stat.S_ISREG(status.st_mode) and not status.st_size:
         raise AudioError(f"{name}: the file is empty")
-    # The WAV reader's default packets are so small that their overhead dominates.
-    return f"file:{name}", {"protocol_whitelist": "file", "max_size": "65536"}
+    return f"file:{name}", {"protocol_whitelist": "file", **PACKETS}
 
 
-def _open(name: str) -> InputContainer:
-    address, options = _address(name)
+def _open(name: str | BinaryIO) -> InputContainer:
+    address, options = _address(name) if isinstance(name, str) else (name, {"protocol_whitelist": "none", **PACKETS})
     timeout = TIMEOUTS if is_url(name) else None
-    container: InputContainer = av.open(address, container_options=options, timeout=timeout, **TAGS)
+    container: InputContainer = av.open(address, "r", container_options=options, timeout=timeout, **TAGS)
     return container
 
 
@@ -110,17 +110,18 @@ class _Conformer:
         own = check_format(frame.sample_rate, self.n_in if channel is None else 1)
         self.converter = None if own == (rate, channels) else core.Converter(own[1], filter_bank(own[0], rate))
 
-    def _fit(self, block: NDArray[Any]) -> NDArray[Any]:
-        return np.repeat(self.converter.convert(tidy(block))[:, None], self.channels, 1) if self.converter else block
+    def _spread(self, mono: NDArray[Any]) -> NDArray[Any]:
+        return np.repeat(mono[:, None], self.channels, 1)
 
     def blocks(self, frame: av.AudioFrame) -> Iterator[NDArray[Any]]:
         for packed in self.packer.resample(frame):
             block = packed.to_ndarray().reshape(-1, self.n_in)
-            yield self._fit(block if self.channel is None else block[:, self.channel : self.channel + 1])
+            block = block if self.channel is None else block[:, self.channel : self.channel + 1]
+            yield self._spread(self.converter.convert(tidy(block))) if self.converter else block
 
     def tail(self) -> Iterator[NDArray[Any]]:
         if self.converter:
-            yield self._fit(self.converter.tail())
+            yield self._spread(self.converter.finish())
 
 
 def _timeline(
@@ -159,11 +160,12 @@ def _timeline(
 
 @contextmanager
 def decode(
-    name: str, track: int | None = None, channel: int | None = None, layout: tuple[int, int] | None = None
+    file: str | BinaryIO, track: int | None = None, channel: int | None = None, layout: tuple[int, int] | None = None
 ) -> Iterator[Source]:
     """Blocks come at the first frame's rate and channels, or at those of `layout`."""
+    name = file if isinstance(file, str) else "the open file"
     try:
-        with _open(name) as container:
+        with _open(file) as container:
             tracks = container.streams.audio
             if not tracks:
                 raise AudioError(f"{shown(name)}: there is no audio track")

@@ -1,25 +1,23 @@
 """Opening an input: an array, a file, standard input or a URL."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import BinaryIO, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ubmfast.audio.pcm import check_format, tidy
+from ubmfast.audio.pcm import check_format, shaped
 from ubmfast.audio.source import Source
 from ubmfast.storage.files import PathLike
 
+Audio = PathLike | BinaryIO | ArrayLike
+BLOCK = 1 << 18  # samples of an array at a time, so that any copy stays small and an interrupt is soon heard
 
-def is_url(audio: object) -> bool:
-    return isinstance(audio, str) and bool(re.match(r"(https?|udp|rtp)://", audio, re.IGNORECASE))
 
-
-def shown(audio: str) -> str:
-    """An input's name for messages and results. A URL loses its password and its query, which may hold a token."""
-    return re.sub(r"(?<=://)[^/]*@|[?#].*", "", audio) if is_url(audio) else audio
+def is_file(audio: object) -> bool:
+    return isinstance(audio, str | os.PathLike) or hasattr(audio, "read")
 
 
 def pick_channel(source: Source, channel: int | None) -> Source:
@@ -33,22 +31,23 @@ def pick_channel(source: Source, channel: int | None) -> Source:
 
 @contextmanager
 def open_audio(
-    audio: PathLike | ArrayLike, sample_rate: int | None = None, track: int | None = None, channel: int | None = None
+    audio: Audio, sample_rate: int | None = None, track: int | None = None, channel: int | None = None
 ) -> Iterator[Source]:
-    """Open a file, a URL, "-" for a container on standard input, or an array with its `sample_rate`."""
-    if isinstance(audio, str | os.PathLike):
+    """Open a path, a binary file, a URL, "-" for a container on standard input, or an array with its `sample_rate`."""
+    if is_file(audio):
         if sample_rate is not None:
             raise ValueError("sample_rate is for arrays; a file gives its own")
         from ubmfast.audio.decoding import decode  # PyAV is large, and a PCM-only install lacks it
 
-        # A Path is always a local file.
-        name = audio if isinstance(audio, str) or os.fspath(audio) != "-" else "./-"
-        with decode(os.fspath(name), track, channel) as source:
+        if isinstance(audio, os.PathLike):  # which is always a local file
+            audio = "./-" if os.fspath(audio) == "-" else os.fspath(audio)
+        with decode(cast(str | BinaryIO, audio), track, channel) as source:
             yield source
     else:
         if sample_rate is None:
             raise ValueError("an array of samples needs its sample_rate")
         if track is not None:
             raise ValueError("an array has no tracks")
-        pcm = tidy(audio)
-        yield pick_channel(Source(*check_format(sample_rate, pcm.shape[1]), iter([pcm])), channel)
+        pcm = shaped(cast(ArrayLike, audio))
+        blocks = (pcm[start : start + BLOCK] for start in range(0, len(pcm), BLOCK))
+        yield pick_channel(Source(*check_format(sample_rate, pcm.shape[1]), blocks), channel)

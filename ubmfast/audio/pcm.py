@@ -29,8 +29,8 @@ def check_format(sample_rate: float, channels: float) -> tuple[int, int]:
     )
 
 
-def tidy(pcm: ArrayLike, channels: int | None = None) -> NDArray[Any]:
-    """A contiguous (samples, channels) array of a type that the core reads."""
+def shaped(pcm: ArrayLike, channels: int | None = None) -> NDArray[Any]:
+    """The samples as (samples, channels), if their type and shape will do."""
     array = np.asarray(pcm)
     if array.dtype.kind != "f" and array.dtype.str[1:] not in ("i2", "i4"):
         kind = type(pcm).__name__ if array.dtype.kind in "SUO" else array.dtype
@@ -41,8 +41,14 @@ def tidy(pcm: ArrayLike, channels: int | None = None) -> NDArray[Any]:
     if found != (channels or found) or not 1 <= found <= MOST_CHANNELS:
         wanted = "(samples,) or " * (channels in (None, 1)) + f"(samples, {channels or 'channels'})"
         raise ValueError(f"samples must have the shape {wanted}, not {array.shape}")
-    dtype = array.dtype.newbyteorder("=") if array.dtype.str[1:] in ("i2", "i4", "f8") else np.dtype(np.float32)
-    return np.require(array, dtype.str[1:], ["C", "A"]).view(dtype.str[1:]).reshape(len(array), found)
+    return array.reshape(len(array), found)
+
+
+def tidy(pcm: ArrayLike, channels: int | None = None) -> NDArray[Any]:
+    """A contiguous (samples, channels) array of a type that the core reads."""
+    array = shaped(pcm, channels)
+    dtype = array.dtype.str[1:] if array.dtype.str[1:] in ("i2", "i4", "f8") else "f4"
+    return np.require(array, dtype, ["C", "A"]).view(dtype)
 
 
 @lru_cache(16)
@@ -75,7 +81,7 @@ def mono_blocks(
     converter = core.Converter(channels, filter_bank(sample_rate, target_rate))
     for block in blocks:
         yield converter.convert(tidy(block, channels))
-    yield converter.convert(converter.tail())
+    yield converter.finish()
 
 
 def to_mono(pcm: ArrayLike, sample_rate: int, target_rate: int = 16000) -> NDArray[np.float32]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ubmfast.audio.opening import open_audio
+from ubmfast.cli.options import Commands
 from ubmfast.io.rttm import read_rttm
 from ubmfast.recordings.whole import segment
 from ubmfast.scoring import score
@@ -16,7 +17,7 @@ from ubmfast.stream.presets import DEFAULT_PRESET, PRESETS
 BULLETIN = Path(__file__).parent.parent / "demo" / "bulletin.opus"
 
 
-def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def register(commands: Commands) -> None:
     parser = commands.add_parser("demo", help="segment a bundled synthetic bulletin, beside its true turns")
     parser.add_argument("--preset", choices=PRESETS, default=DEFAULT_PRESET, help="default: %(default)s")
     parser.set_defaults(run=run)

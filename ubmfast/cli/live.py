@@ -9,17 +9,23 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
+from itertools import islice
+from pathlib import Path
 
-from ubmfast.audio.opening import is_url, pick_channel
+from ubmfast.audio.names import is_url
+from ubmfast.audio.opening import pick_channel
 from ubmfast.audio.raw import read_raw
 from ubmfast.audio.source import Item, Notice, Source, SourceClock, silence
 from ubmfast.cli.messages import complain
+from ubmfast.io.formats import Format
 from ubmfast.storage.archive import read_archive, write_archive
 from ubmfast.storage.files import sole_writer
 from ubmfast.stream import checkpoint
+from ubmfast.stream.configuration import configure
 from ubmfast.stream.events import Change, Event, Speech, Turn
 from ubmfast.stream.listening import take
 from ubmfast.stream.segmenter import Segmenter
@@ -185,9 +191,23 @@ class Listener:
 
 
 @contextmanager
-def stopping_on_signals(listener: Listener) -> Iterator[None]:
+def _stopping_on_signals(listener: Listener) -> Iterator[None]:
     with ExitStack() as stack:
         for number in (signal.SIGINT, signal.SIGTERM):
             before = signal.signal(number, lambda *_: setattr(listener, "stopping", True))
             stack.callback(signal.signal, number, before)
         yield
+
+
+def run_live(args: argparse.Namespace, name: str, destination: Path | None, layout: Format) -> int:
+    settings, model, bank = configure(args.preset, args.model, args.latency, args.speakers)
+    listener = Listener(args, partial(Segmenter, preset=settings, model=model, speakers=bank))
+    # A feed cannot be replayed, so what an earlier run wrote is never thrown away.
+    opened = open(destination, "a", encoding="utf-8") if destination else nullcontext(sys.stdout)  # noqa: SIM115
+    with opened as out, _stopping_on_signals(listener):
+        continued = destination is not None and destination.is_file() and destination.stat().st_size > 0
+        for line in islice(
+            layout.lines(name, listener.events(), listener.stamp), layout.heading_lines * continued, None
+        ):
+            print(line, end="", file=out, flush=True)
+    return 0

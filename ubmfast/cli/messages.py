@@ -1,11 +1,40 @@
-"""One-line messages on standard error."""
+"""Progress and one-line messages on standard error."""
 
 import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr
+from typing import TextIO, cast
+
+from ubmfast.audio.names import shown
+from ubmfast.audio.source import Notice
 
 EXPECTED_ERRORS = (OSError, ValueError)
+MOST_NOTICES = 10  # shown for one file
 
 
 def complain(problem: Exception | str) -> None:
     if isinstance(problem, OSError) and problem.filename is not None:
         problem = f"{problem.filename}: {problem.strerror}"
     print("ubmfast:", *str(problem).splitlines(), file=sys.stderr)
+
+
+def report_notices(source: str, notices: Sequence[Notice]) -> None:
+    for notice in notices[:MOST_NOTICES]:
+        complain(f"{shown(source)}, {notice}")
+    if len(notices) > MOST_NOTICES:
+        complain(f"{shown(source)}: {len(notices) - MOST_NOTICES} more notices; jsonl lists them all")
+
+
+@contextmanager
+def progress(shown: bool, n_done: int, n_left: int) -> Iterator[Callable[[], object]]:
+    """A bar of files, and the call that advances it. Messages meanwhile go above it."""
+    if not shown or not n_left:
+        yield lambda: None
+        return
+    from tqdm import tqdm
+    from tqdm.contrib import DummyTqdmFile
+
+    interval = 0.1 if sys.stderr.isatty() else 10  # a log needs few lines
+    bar = tqdm(total=n_done + n_left, initial=n_done, unit="file", mininterval=interval, file=sys.stderr)
+    with bar, redirect_stderr(cast(TextIO, DummyTqdmFile(sys.stderr))):
+        yield bar.update

@@ -5,12 +5,12 @@ import json
 from pathlib import Path
 
 from ubmfast.cli.messages import complain
-from ubmfast.io.rttm import read_rttm
+from ubmfast.cli.options import Commands
+from ubmfast.io.rttm import read_turns
 from ubmfast.scoring import Score, score
-from ubmfast.stream.events import Turn
 
 
-def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def register(commands: Commands) -> None:
     parser = commands.add_parser("score", help="score RTTM files against references: FAR, MDR, F1 and DER")
     parser.add_argument("reference", type=Path, help="an RTTM file, or a folder of them")
     parser.add_argument("hypothesis", type=Path, help="the same; a missing recording counts as empty")
@@ -22,21 +22,8 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     parser.set_defaults(run=run)
 
 
-def _recordings(path: Path) -> dict[str, list[Turn]]:
-    """Turns by recording. In a folder, a file of one recording goes by the file's name; otherwise its id counts."""
-    if not path.is_dir():
-        return read_rttm(path) or {path.stem: []}
-    recordings: dict[str, list[Turn]] = {}
-    for file in sorted(path.glob("[!.]*.[rR][tT][tT][mM]")):
-        found = read_rttm(file)
-        for name, turns in found.items() if len(found) > 1 else [(file.stem, next(iter(found.values()), []))]:
-            if recordings.setdefault(name, turns) is not turns:
-                raise ValueError(f"{file}: the recording {name} is also in another file of this folder")
-    return recordings
-
-
 def run(args: argparse.Namespace) -> int:
-    reference, hypothesis = _recordings(args.reference), _recordings(args.hypothesis)
+    reference, hypothesis = read_turns(args.reference), read_turns(args.hypothesis)
     if not reference:
         raise ValueError(f"{args.reference}: no .rttm files in this folder")
     if len(reference) == len(hypothesis) == 1 and args.reference.is_file() and args.hypothesis.is_file():

@@ -6,10 +6,12 @@ import sys
 from pathlib import Path
 
 from ubmfast.cli.messages import EXPECTED_ERRORS, complain
-from ubmfast.recordings.bank import THRESHOLD, SpeakerBank
+from ubmfast.cli.options import Commands
+from ubmfast.recordings.bank import SpeakerBank
+from ubmfast.speakers.gallery import THRESHOLD
 
 
-def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def register(commands: Commands) -> None:
     bank = argparse.ArgumentParser(add_help=False)
     bank.add_argument("bank", type=Path, metavar="BANK", help="a file of named voiceprints")
     bank.add_argument("--model", type=Path, metavar="FILE", help="the bank's encoder, if not the shipped one")

@@ -4,11 +4,12 @@ import argparse
 import shutil
 from pathlib import Path
 
+from ubmfast.cli.options import Commands
 from ubmfast.models.files import save_model
 from ubmfast.storage.files import check_outputs
 
 
-def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def register(commands: Commands) -> None:
     kinds = commands.add_parser("train", help="train a model").add_subparsers(metavar="MODEL", required=True)
     shared = argparse.ArgumentParser(add_help=False)
     shared.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the model file to write")
@@ -30,7 +31,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
 
 
 def _train_ubm(args: argparse.Namespace) -> int:
-    from ubmfast.train.corpus import find_audio
+    from ubmfast.audio.folders import find_audio
     from ubmfast.train.ubm import train_ubm
 
     check_outputs([args.output], find_audio(args.folder))
@@ -40,8 +41,8 @@ def _train_ubm(args: argparse.Namespace) -> int:
 
 
 def _train_broadcast(args: argparse.Namespace) -> int:
+    from ubmfast.audio.folders import find_audio
     from ubmfast.train.broadcast.recipe import train_broadcast
-    from ubmfast.train.corpus import find_audio
 
     check_outputs([args.output], [*find_audio(args.folder), *filter(None, [args.teacher])])
     work = args.output.with_name(f"{args.output.name}.work")

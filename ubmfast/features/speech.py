@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from ubmfast.audio.opening import open_audio
+from ubmfast.audio.opening import Audio, open_audio
 from ubmfast.audio.source import Source
-from ubmfast.features.frontend import PAPER_FRONT_END, FrontEnd, analyser
-from ubmfast.storage.files import PathLike
+from ubmfast.features.extraction import analyser
+from ubmfast.features.frontend import PAPER_FRONT_END, FrontEnd
 
 STRETCH = 30  # seconds that share one silence threshold
 SPEECH_RANGE = 11.5  # 50 dB below a stretch's loud frames. A UBM that knows the quiet between words scores better
@@ -33,7 +33,7 @@ def _stretches(source: Source, front_end: FrontEnd) -> Iterator[NDArray[np.float
 
 
 def speech_frames(
-    audio: PathLike | ArrayLike, sample_rate: int | None = None, front_end: FrontEnd = PAPER_FRONT_END
+    audio: Audio, sample_rate: int | None = None, front_end: FrontEnd = PAPER_FRONT_END
 ) -> NDArray[np.float32]:
     """(n_frames, n_features) of a file, or of an array with its `sample_rate`, with silence removed by energy."""
     kept = []

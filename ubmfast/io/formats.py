@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 
 from ubmfast.audio.source import Notice
-from ubmfast.stream.events import Event, Turn
+from ubmfast.speakers.gallery import rttm_field
+from ubmfast.stream.events import Event, Turn, speaking_time
 
 SCHEMA_VERSION = 1
 
@@ -24,12 +25,13 @@ def _turns(events: Records) -> Iterator[Turn]:
             yield Turn(round(event.start, 3), round(event.end, 3), event.speaker)
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return re.sub(r"[^\S ]", " ", text)
 
 
-def rttm_field(text: str) -> str:
-    return re.sub(r"\s", "_", text)
+def cue_text(text: str) -> str:
+    """Text that stays text in a WebVTT cue."""
+    return html.escape(one_line(text), quote=False)
 
 
 def _rttm(recording: str, events: Records, stamp: Stamp | None = None) -> Iterator[str]:
@@ -51,13 +53,16 @@ def _cell(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
+def _row(delimiter: str, *cells: str) -> str:
+    line = io.StringIO()
+    csv.writer(line, delimiter=delimiter, lineterminator="\n").writerow(_cell(one_line(cell)) for cell in cells)
+    return line.getvalue()
+
+
 def _csv(recording: str, events: Records, stamp: Stamp | None = None) -> Iterator[str]:
     yield "recording,start,end,speaker\n"
     for turn in _turns(events):
-        line = io.StringIO()
-        row = _cell(_one_line(recording)), f"{turn.start:.3f}", f"{turn.end:.3f}", _cell(_one_line(turn.speaker))
-        csv.writer(line, lineterminator="\n").writerow(row)
-        yield line.getvalue()
+        yield _row(",", recording, f"{turn.start:.3f}", f"{turn.end:.3f}", turn.speaker)
 
 
 def _clock(seconds: float) -> str:
@@ -68,13 +73,21 @@ def _clock(seconds: float) -> str:
 def _vtt(recording: str, events: Records, stamp: Stamp | None = None) -> Iterator[str]:
     yield "WEBVTT\n"
     for turn in _turns(events):
-        name = html.escape(_one_line(turn.speaker), quote=False)
+        name = cue_text(turn.speaker)
         yield f"\n{_clock(turn.start)} --> {_clock(turn.end)}\n<v {name}>{name}\n"
 
 
 def _audacity(recording: str, events: Records, stamp: Stamp | None = None) -> Iterator[str]:
     for turn in _turns(events):
-        yield f"{turn.start:.3f}\t{turn.end:.3f}\t{_one_line(turn.speaker)}\n"
+        yield f"{turn.start:.3f}\t{turn.end:.3f}\t{one_line(turn.speaker)}\n"
+
+
+def _summary(recording: str, events: Records, stamp: Stamp | None = None) -> Iterator[str]:
+    yield "recording\tspeaker\tseconds\tshare\n"
+    seconds = speaking_time(_turns(events))
+    total = sum(seconds.values())
+    for speaker, spoken in seconds.items():
+        yield _row("\t", recording, speaker, f"{spoken:.1f}", f"{spoken / total:.1%}")
 
 
 @dataclass(frozen=True)
@@ -91,4 +104,5 @@ FORMATS = {
     "csv": Format(".csv", _csv, True, heading_lines=1),
     "vtt": Format(".vtt", _vtt, False, heading_lines=1),
     "audacity": Format(".txt", _audacity, False),
+    "summary": Format(".tsv", _summary, True, heading_lines=1),
 }

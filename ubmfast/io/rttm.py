@@ -3,14 +3,15 @@
 import math
 from pathlib import Path
 
-from ubmfast.storage.files import PathLike
+from ubmfast.audio.folders import find_files
+from ubmfast.speakers.gallery import rttm_field
+from ubmfast.storage.files import PathLike, read_text
 from ubmfast.stream.events import Turn
 
 OTHER_TYPES = {
     "SEGMENT", "NOSCORE", "NO_RT_METADATA", "LEXEME", "NON-LEX", "NON-SPEECH", "FILLER", "EDIT", "IP", "SU", "CB",
     "A/P", "SPKR-INFO",
 }  # fmt: skip
-LARGEST = 256 << 20  # bytes
 LATEST = 1e9  # seconds
 
 
@@ -38,14 +39,8 @@ def _parse(fields: list[str]) -> tuple[str, Turn]:
 
 def read_rttm(path: PathLike) -> dict[str, list[Turn]]:
     """The sorted turns of each recording id. Turns of no length are left out."""
-    if Path(path).stat().st_size > LARGEST:
-        raise ValueError(f"{path}: larger than the limit of {LARGEST >> 20} MB")
-    try:
-        text = Path(path).read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        raise ValueError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     recordings: dict[str, list[Turn]] = {}
-    for number, line in enumerate(text.splitlines(), 1):
+    for number, line in enumerate(read_text(path).splitlines(), 1):
         fields = line.lstrip("\ufeff").split()  # files joined end to end keep their byte-order marks
         if not fields or fields[0][0] in ";#" or fields[0].upper() in OTHER_TYPES:
             continue
@@ -55,3 +50,16 @@ def read_rttm(path: PathLike) -> dict[str, list[Turn]]:
             raise ValueError(f"{path}, line {number}: {error}") from None
         recordings.setdefault(recording, []).append(turn)
     return {name: sorted(turn for turn in turns if turn.duration > 0) for name, turns in recordings.items()}
+
+
+def read_turns(path: Path) -> dict[str, list[Turn]]:
+    """Turns by recording, from a file or a folder. There, a file of one recording goes by its path and not its id."""
+    if not path.is_dir():
+        return read_rttm(path) or {path.stem: []}
+    recordings: dict[str, list[Turn]] = {}
+    for file in find_files(path, {".rttm"}):
+        found, own = read_rttm(file), rttm_field(file.relative_to(path).with_suffix("").as_posix())
+        for name, turns in found.items() if len(found) > 1 else [(own, next(iter(found.values()), []))]:
+            if recordings.setdefault(name, turns) is not turns:
+                raise ValueError(f"{file}: the recording {name} is also in another file of this folder")
+    return recordings

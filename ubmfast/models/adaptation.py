@@ -4,19 +4,17 @@
 """
 
 import math
-import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
+from ubmfast.audio.opening import Audio, is_file
 from ubmfast.features.speech import speech_frames
 from ubmfast.models.mixture import Mixture, Statistics, as_frames
 from ubmfast.native import core
-from ubmfast.storage.files import PathLike
 
-Data = PathLike | ArrayLike
 VARIANCE_FLOOR = 1e-3  # of the UBM's
 
 
@@ -35,11 +33,11 @@ def _relevance(relevance: float | Relevance) -> Relevance:
     return factors
 
 
-def _frames(ubm: Mixture, data: Data, sample_rate: int | None) -> NDArray[np.float32]:
-    if sample_rate is None and not isinstance(data, str | os.PathLike):
+def _frames(ubm: Mixture, data: Audio, sample_rate: int | None) -> NDArray[np.float32]:
+    if sample_rate is None and not is_file(data):
         if np.asarray(data).ndim == 1:
             raise ValueError("an array of samples needs its sample_rate; features are (n_frames, n_features)")
-        return as_frames(data)
+        return as_frames(np.asarray(data))
     if ubm.front_end is None:
         raise ValueError("this model does not say how its frames are made, so it cannot take audio")
     return speech_frames(data, sample_rate, ubm.front_end)
@@ -62,7 +60,7 @@ def _maximise(ubm: Mixture, statistics: Statistics, relevance: Relevance) -> Mix
 
 def map_adapt(
     ubm: Mixture,
-    data: Data | Statistics,
+    data: Audio | Statistics,
     relevance: float | Relevance = 16.0,
     *,
     iterations: int = 1,
@@ -90,7 +88,7 @@ class ExactISA:
         self.ubm, self.relevance = ubm, _relevance(relevance)
         self.statistics = ubm.statistics(np.empty((0, ubm.means.shape[1])))
 
-    def update(self, data: Data | Statistics, sample_rate: int | None = None) -> "ExactISA":
+    def update(self, data: Audio | Statistics, sample_rate: int | None = None) -> "ExactISA":
         """Take a chunk, or the statistics that another worker gathered."""
         found = data if isinstance(data, Statistics) else self.ubm.statistics(_frames(self.ubm, data, sample_rate))
         self.statistics += found
@@ -119,7 +117,7 @@ class ISA:
     def __setstate__(self, snapshot: tuple[dict[str, Any], dict[str, NDArray[Any]]]) -> None:
         self._speaker.restore(*snapshot)
 
-    def update(self, data: Data, sample_rate: int | None = None) -> "ISA":
+    def update(self, data: Audio, sample_rate: int | None = None) -> "ISA":
         self._speaker.update(_frames(self.ubm, data, sample_rate))
         return self
 
@@ -133,7 +131,7 @@ class ISA:
 
 
 def likelihood_ratios(
-    ubm: Mixture, speakers: Sequence[Mixture], data: Data, sample_rate: int | None = None
+    ubm: Mixture, speakers: Sequence[Mixture], data: Audio, sample_rate: int | None = None
 ) -> NDArray[np.float64]:
     """For each speaker, the mean over the frames of log p(x | speaker) - log p(x | UBM)."""
     frames = _frames(ubm, data, sample_rate)

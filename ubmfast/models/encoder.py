@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ubmfast.features.frontend import ENCODER_FRONT_END, FrontEnd, mfcc
+from ubmfast.features.extraction import mfcc
+from ubmfast.features.frontend import ENCODER_FRONT_END, FrontEnd
 from ubmfast.native import core
 
 N_VOICE = 63  # values in a voice vector; its layer's last output is the logit of its weight
@@ -89,8 +90,8 @@ class Encoder:
     def _background(self) -> "core.Background":
         return core.Background(self.crowd, self.typical_crowding)
 
-    def _detector(self, settings: object) -> "core.BroadcastDetector":
-        return core.BroadcastDetector(settings, self._network, self._background, 2 / self.front_end.frame_rate)
+    def _detector(self, settings: object, frame_rate: float) -> "core.BroadcastDetector":
+        return core.BroadcastDetector(settings, self._network, self._background, 2 / frame_rate)
 
     def crowding(self, vectors: ArrayLike) -> NDArray[np.float64]:
         """What to take off each (n, 64) voice vector's cosine with any other: above zero for an ordinary voice."""

@@ -79,6 +79,9 @@ class Mixture:
     def _scorer(self) -> "core.Scorer":
         return core.Scorer(self.weights, self.means, self.variances)
 
+    def _detector(self, settings: object, frame_rate: float) -> "core.PaperDetector":
+        return core.PaperDetector(settings, self._scorer, self.covariance, frame_rate)
+
     @cached_property
     def covariance(self) -> Floats:
         """The full covariance of the mixture as a whole."""

@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from ubmfast.models.encoder import Encoder
 from ubmfast.models.files import fingerprint
+from ubmfast.recordings.result import Result
 from ubmfast.speakers.roster import Namer
 from ubmfast.speakers.voiceprints import Voiceprint, clarity, lengths
-from ubmfast.stream.events import Change, Event, Result, Speech, Turn, speaker_label
+from ubmfast.stream.events import Change, Event, Speech, Turn, speaker_label
 
 Vectors = NDArray[np.float64]
 Labels = NDArray[np.intp]

@@ -1,22 +1,25 @@
 """Segmenting a whole recording."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from ubmfast.audio.opening import open_audio
-from ubmfast.audio.source import Notice, SourceClock
+from ubmfast.audio.opening import Audio, is_file, open_audio
+from ubmfast.audio.source import Item, Notice, SourceClock
 from ubmfast.models.encoder import Encoder
 from ubmfast.models.files import Model, fingerprint
-from ubmfast.recordings.bank import SpeakerBank
 from ubmfast.recordings.relabelling import SpeakerCount, relabel
+from ubmfast.recordings.result import Result
+from ubmfast.recordings.trace import Trace
+from ubmfast.speakers.gallery import Gallery
 from ubmfast.speakers.voiceprints import VOICE, Voiceprint
 from ubmfast.storage.files import PathLike
-from ubmfast.stream.events import Event, Result, Turn
+from ubmfast.stream.configuration import configure
+from ubmfast.stream.events import Event, Turn
 from ubmfast.stream.listening import take
 from ubmfast.stream.presets import BroadcastSettings, Settings
-from ubmfast.stream.segmenter import Segmenter, configure
+from ubmfast.stream.segmenter import Segmenter
 
 
 class _Remembering(Segmenter):
@@ -45,48 +48,59 @@ def second_pass(
     return count
 
 
+def _hear(segmenter: Segmenter, items: Iterable[Item], decoded: bool) -> Result:
+    """A `decoded` file's bad samples are damage; an array's are the caller's fault."""
+    trace, clock, found = segmenter._stream.record(), SourceClock(), list[Event | Notice]()
+    for item in items:
+        found += take(segmenter, clock, item) if decoded else segmenter.push(np.asarray(item))
+    events = (*(event for event in found if not isinstance(event, Notice)), *segmenter.finish())
+    notices = tuple(notice for notice in found if isinstance(notice, Notice))
+    front_end = segmenter.model.front_end
+    curves = Trace(*trace.read(), front_end.frame_length if front_end else 1)
+    return Result(events, segmenter.time, segmenter.voiceprints, notices, clock, curves)
+
+
 def segment(
-    audio: PathLike | ArrayLike,
+    audio: Audio,
     sample_rate: int | None = None,
     preset: str | Settings | None = None,
     *,
     model: Model | PathLike | None = None,
     latency: float | None = None,
-    speakers: SpeakerBank | PathLike | None = None,
+    speakers: Gallery | PathLike | None = None,
     track: int | None = None,
     channel: int | None = None,
     offline: bool = False,
     num_speakers: int | None = None,
     min_speakers: int | None = None,
     max_speakers: int | None = None,
+    frame_rate: float | None = None,
 ) -> Result:
-    """Segment a file, or an array of (samples,) or (samples, channels) with its `sample_rate`.
+    """Segment a file, (samples,) or (samples, channels) with their `sample_rate`, or frames with their `frame_rate`.
 
     The events are those of a live stream. `offline` relabels the turns in a second pass, and any number of speakers
     implies it. A recording with fewer turns than the least number gets one speaker for each turn.
     """
     settings, model, bank = configure(preset, model, latency, speakers)
     count = second_pass(settings, offline, num_speakers, min_speakers, max_speakers)
+    if frame_rate is not None:
+        if is_file(audio) or (sample_rate, track, channel) != (None, None, None):
+            raise ValueError("frame_rate is for an array of frames, which has no sample rate, tracks or channels")
+        segmenter = Segmenter(preset=settings, model=model, frame_rate=frame_rate)
+        return _hear(segmenter, [np.asarray(audio)], False)
     with open_audio(audio, sample_rate, track, channel) as source:
         if source.endless:
             raise ValueError("this feed has no end; push it to a Segmenter, or run `ubmfast segment` on it live")
         layout = source.sample_rate, source.channels, settings
         segmenter = _Remembering(*layout, model=model) if count else Segmenter(*layout, model=model, speakers=bank)
-        clock, found = SourceClock(), list[Event | Notice]()
-        for item in source.items:  # an array's bad samples are the caller's fault; a file's are damage
-            found += take(segmenter, clock, item) if sample_rate is None else segmenter.push(np.asarray(item))
-    events = (*(event for event in found if not isinstance(event, Notice)), *segmenter.finish())
-    notices = tuple(notice for notice in found if isinstance(notice, Notice))
-    result = Result(events, segmenter.time, segmenter.voiceprints, notices, clock)
+        result = _hear(segmenter, source.items, is_file(audio))
     if count and isinstance(segmenter, _Remembering) and isinstance(model, Encoder):
         voices = np.frombuffer(segmenter.voices, np.float32).reshape(-1, VOICE).astype(np.float64)
         return relabel(result, voices, count, model, None if bank is None else bank.name_of)
     return result
 
 
-def voiceprint(
-    audio: PathLike | ArrayLike, sample_rate: int | None = None, *, model: Model | PathLike | None = None
-) -> Voiceprint:
+def voiceprint(audio: Audio, sample_rate: int | None = None, *, model: Model | PathLike | None = None) -> Voiceprint:
     """All the speech of a recording, taken as one voice."""
     settings, model, _ = configure("broadcast", model, None, None)
     heard = segment(audio, sample_rate, settings, model=model).voiceprints.values()

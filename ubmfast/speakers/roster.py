@@ -37,7 +37,7 @@ class Roster:
 
     def turn(self, label: str, voices: bytes, seconds: float) -> str:
         """A turn's speaker. All turns between two changes get the same."""
-        name = self.run_name = self.run_name or self._name(label, voices)
+        name = self.run_name = (self.namer and self.run_name) or self._name(label, voices)
         heard = Voiceprint(np.frombuffer(voices, np.float32)[:VOICE].astype(np.float64), seconds, self.model)
         self.voiceprints[name] = heard + self.voiceprints.pop(name) if name in self.voiceprints else heard
         self.shown_as.pop(label, None)

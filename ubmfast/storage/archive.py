@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ubmfast.storage.files import PathLike, replacing
+from ubmfast.storage.files import LARGEST, PathLike, replacing
 
 VERSIONS = {"ubm": 1, "encoder": 1, "bank": 1, "state": 1}
-LARGEST = 256 << 20  # bytes
 
 Arrays = Mapping[str, NDArray[Any]]
 

@@ -1,4 +1,4 @@
-"""Writing a file so that a crash leaves the old one or the new one, whole."""
+"""Reading whole files, and writing one so that a crash leaves the old one or the new one, whole."""
 
 import os
 import zlib
@@ -8,6 +8,27 @@ from pathlib import Path
 from typing import BinaryIO
 
 PathLike = str | os.PathLike[str]
+
+LARGEST = 256 << 20  # bytes of any file that is read whole
+
+
+def check_size(path: PathLike) -> None:
+    if os.path.getsize(path) > LARGEST:
+        raise ValueError(f"{path}: larger than the limit of {LARGEST >> 20} MB")
+
+
+def read_text(path: PathLike) -> str:
+    """With its line endings as they are."""
+    check_size(path)
+    try:
+        return Path(path).read_bytes().decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ValueError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+
+
+def encoded(text: str) -> bytes:
+    """UTF-8, even for a name from the disk that was not."""
+    return text.encode(errors="backslashreplace")
 
 
 def _hidden_name(target: Path) -> str:
@@ -38,6 +59,11 @@ def replacing(path: PathLike, mode: int = 0o666) -> Iterator[BinaryIO]:
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def write_bytes(path: PathLike, data: bytes) -> None:
+    with replacing(path) as file:
+        file.write(data)
 
 
 @contextmanager

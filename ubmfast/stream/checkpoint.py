@@ -1,35 +1,47 @@
 """A stream's state as a header and named arrays, for files and for pickle."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from ubmfast.models.files import fingerprint
+from ubmfast.models.files import Model, fingerprint
+from ubmfast.native import core
+from ubmfast.speakers.roster import Roster
 from ubmfast.speakers.voiceprints import VOICE, Voiceprint
 from ubmfast.storage.archive import Arrays, FormatError
 from ubmfast.stream.presets import BroadcastSettings, PaperSettings, Settings
 
-if TYPE_CHECKING:
-    from ubmfast.stream.segmenter import Segmenter
-
 SETTINGS: dict[str, type[Settings]] = {"broadcast": BroadcastSettings, "paper": PaperSettings}
 SHAPING = ("latency", "window", "step", "window_steps", "reliable_share", "history", "peak_reach", "exact_adaptation")
+
+
+class Parts(Protocol):
+    """What a `Segmenter` is made of."""
+
+    sample_rate: int
+    channels: int
+    frame_rate: float | None
+    settings: Settings
+    model: Model
+    _stream: "core.Stream"
+    _roster: Roster | None
 
 
 def settings_of(header: dict[str, Any]) -> Settings:
     return SETTINGS[header["detector"]](**header["settings"])
 
 
-def capture(segmenter: "Segmenter") -> tuple[dict[str, Any], Arrays]:
+def capture(segmenter: Parts) -> tuple[dict[str, Any], Arrays]:
     snapshots = segmenter._stream.snapshot()
     header = {
         "sample_rate": segmenter.sample_rate,
         "channels": segmenter.channels,
+        "frame_rate": segmenter.frame_rate,
         "detector": next(name for name, kind in SETTINGS.items() if isinstance(segmenter.settings, kind)),
         "settings": asdict(segmenter.settings),
         "model": fingerprint(segmenter.model),
-        "finished": segmenter._finished,
+        "finished": segmenter._stream.finished,
         "stages": {stage: state for stage, (state, _) in snapshots.items()},
     }
     arrays = {f"{stage}.{name}": array for stage, (_, named) in snapshots.items() for name, array in named.items()}
@@ -42,7 +54,7 @@ def capture(segmenter: "Segmenter") -> tuple[dict[str, Any], Arrays]:
     return header, arrays
 
 
-def restore(segmenter: "Segmenter", header: dict[str, Any], arrays: Arrays) -> None:
+def restore(segmenter: Parts, header: dict[str, Any], arrays: Arrays) -> None:
     """Put a capture into a new segmenter with the same layout and settings."""
     if header["model"] != fingerprint(segmenter.model):
         raise FormatError("this state was saved with another model")
@@ -51,13 +63,14 @@ def restore(segmenter: "Segmenter", header: dict[str, Any], arrays: Arrays) -> N
         getattr(saved, name, None) != getattr(segmenter.settings, name, None) for name in SHAPING
     ):
         raise FormatError("this state was saved with another preset or latency")
+    if header.get("frame_rate") != segmenter.frame_rate:
+        raise FormatError("this state was saved from a stream of other frames")
     if any(np.isnan(array).any() for array in arrays.values()):
         raise ValueError("it holds values that are not numbers")
     for name, stage in segmenter._stream.stages.items():
         stage.restore(header["stages"][name], {array: arrays[f"{name}.{array}"] for array in stage.arrays})
-    if not segmenter._stream.is_sound():
+    if not segmenter._stream.resume(bool(header["finished"])):
         raise ValueError("its counters do not agree")
-    segmenter._finished = bool(header["finished"])
     if roster := segmenter._roster:
         stored, vectors = header["roster"], arrays["roster.vectors"].astype(np.float64).reshape(-1, VOICE)
         for (name, seconds), vector in zip(stored["seconds"].items(), vectors, strict=True):

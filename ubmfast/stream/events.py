@@ -3,10 +3,9 @@
 `decided_at` is the stream time up to which audio was needed to decide the event.
 """
 
-from dataclasses import dataclass, field
-
-from ubmfast.audio.source import Notice, SourceClock
-from ubmfast.speakers.voiceprints import Voiceprint
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -49,20 +48,9 @@ def speaker_label(index: int) -> str:
     return f"SPEAKER_{index:02d}"
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
-    """All events of a recording, in the order decided."""
-
-    events: tuple[Event, ...]
-    duration: float
-    voiceprints: dict[str, Voiceprint] = field(default_factory=dict, compare=False, repr=False)  # by speaker
-    notices: tuple[Notice, ...] = ()  # of gaps and damage in the input
-    clock: SourceClock = field(default_factory=SourceClock, compare=False, repr=False)
-
-    @property
-    def turns(self) -> tuple[Turn, ...]:
-        return tuple(event for event in self.events if isinstance(event, Turn))
-
-    @property
-    def changes(self) -> tuple[Change, ...]:
-        return tuple(event for event in self.events if isinstance(event, Change))
+def speaking_time(turns: Iterable[Turn]) -> dict[str, float]:
+    """The seconds of each speaker, the longest first."""
+    seconds: defaultdict[str, float] = defaultdict(float)
+    for turn in turns:
+        seconds[turn.speaker] += turn.duration
+    return dict(sorted(seconds.items(), key=lambda item: -item[1]))

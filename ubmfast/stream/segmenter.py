@@ -1,59 +1,36 @@
 """Segmenting a stream."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ubmfast.audio.pcm import check_format, filter_bank, tidy
-from ubmfast.features.frontend import analyser
+from ubmfast.features.extraction import analyser
 from ubmfast.models.encoder import Encoder
-from ubmfast.models.files import Model, as_model, fingerprint, shipped_model
-from ubmfast.models.mixture import Mixture
+from ubmfast.models.files import Model, fingerprint
+from ubmfast.models.mixture import Mixture, as_frames
 from ubmfast.native import core
-from ubmfast.recordings.bank import SpeakerBank
+from ubmfast.speakers.gallery import Gallery
 from ubmfast.speakers.roster import Roster
 from ubmfast.speakers.voiceprints import Voiceprint
 from ubmfast.storage.archive import Arrays, blaming, read_archive, write_archive
 from ubmfast.storage.files import PathLike
 from ubmfast.stream import checkpoint
+from ubmfast.stream.configuration import configure
 from ubmfast.stream.events import Change, Event, Speech, Turn, speaker_label
-from ubmfast.stream.presets import DEFAULT_PRESET, PRESETS, BroadcastSettings, Settings
+from ubmfast.stream.presets import Settings
 
-CHANGE, SPEECH_ON, SPEECH_OFF, TURN = range(4)
-
-
-def configure(
-    preset: str | Settings | None,
-    model: Model | PathLike | None,
-    latency: float | None,
-    speakers: SpeakerBank | PathLike | None,
-) -> tuple[Settings, Model, SpeakerBank | None]:
-    """Settings, a model and a bank that suit each other. A UBM with no preset named means `lite`."""
-    model = None if model is None else as_model(model)
-    if preset is None:
-        preset = "lite" if isinstance(model, Mixture) else DEFAULT_PRESET
-    settings = PRESETS.get(preset) if isinstance(preset, str) else preset
-    if not isinstance(settings, Settings):
-        raise ValueError(f"no preset {preset!r}; choose from {', '.join(PRESETS)}")
-    if not isinstance(settings, BroadcastSettings):
-        if isinstance(model, Encoder):
-            raise ValueError("`lite` and `paper` need a UBM; an encoder is for the broadcast preset")
-        if latency is not None or speakers is not None:
-            raise ValueError("only the broadcast preset takes a latency or named speakers")
-        return settings, model or shipped_model("ubm"), None
-    if isinstance(model, Mixture):
-        raise ValueError("the broadcast preset needs an encoder; a UBM is for `lite` and `paper`")
-    bank = speakers if isinstance(speakers, SpeakerBank | None) else SpeakerBank(speakers, model=model)
-    model = model or (shipped_model("encoder") if bank is None else bank.model)
-    if bank is not None:
-        bank.check_model(fingerprint(model))
-    return settings if latency is None else replace(settings, latency=latency), model, bank
+CHANGE, SPEECH_START, SPEECH_END, TURN = range(4)  # the kinds of ubmfast/capi.pxd
+LOWEST_FRAME_RATE, HIGHEST_FRAME_RATE = 2, 2000
 
 
 class Segmenter:
-    """One stream. Push PCM as it comes; how it is cut into chunks never changes the events."""
+    """One stream. Push PCM as it comes; how it is cut into chunks never changes the events.
+
+    With a `frame_rate` it takes any front end's frames in place of PCM, and `model` is a UBM of such frames.
+    """
 
     def __init__(
         self,
@@ -63,30 +40,33 @@ class Segmenter:
         *,
         model: Model | PathLike | None = None,
         latency: float | None = None,
-        speakers: SpeakerBank | PathLike | None = None,
+        speakers: Gallery | PathLike | None = None,
+        frame_rate: float | None = None,
     ) -> None:
         self.sample_rate, self.channels = check_format(sample_rate, channels)
         self.settings, self.model, self.speakers = configure(preset, model, latency, speakers)
-        if self.model.front_end is None:
-            raise ValueError("this model does not say how its frames are made, so it cannot take audio")
-        self._front_end = self.model.front_end
-        self._tick = self._front_end.hop_length * (2 if isinstance(self.model, Encoder) else 1)
-        self._filters = filter_bank(self.sample_rate, self._front_end.sample_rate)
+        self.frame_rate = None if frame_rate is None else float(frame_rate)
+        if self.frame_rate is not None and not LOWEST_FRAME_RATE <= self.frame_rate <= HIGHEST_FRAME_RATE:
+            raise ValueError(f"the frame rate must be from {LOWEST_FRAME_RATE} to {HIGHEST_FRAME_RATE} a second")
         self.reset()
 
     def reset(self) -> None:
         """Start a new stream."""
-        detector: core.Detector
-        self._roster = None
-        if isinstance(self.model, Encoder):
-            self._roster = Roster(fingerprint(self.model), None if self.speakers is None else self.speakers.name_of)
-            detector = self.model._detector(self.settings)
-        else:
-            detector = core.PaperDetector(
-                self.settings, self.model._scorer, self.model.covariance, self._front_end.frame_rate
-            )
-        self._stream = core.Stream(core.Converter(self.channels, self._filters), analyser(self._front_end), detector)
-        self._finished = False
+        self._stream: core.Stream = self._new_stream()
+        namer = None if self.speakers is None else self.speakers.name_of
+        self._roster = Roster(fingerprint(self.model), namer) if isinstance(self.model, Encoder) else None
+
+    def _new_stream(self) -> "core.Stream":
+        model, front_end = self.model, self.model.front_end
+        if self.frame_rate is not None:
+            if not isinstance(model, Mixture):
+                raise ValueError("frames need `lite` or `paper`, with a UBM that was trained on such frames")
+            return core.FrameStream(model._detector(self.settings, self.frame_rate), self.frame_rate)
+        if front_end is None:
+            raise ValueError("this model does not say how its frames are made; push frames, with their frame_rate")
+        converter = core.Converter(self.channels, filter_bank(self.sample_rate, front_end.sample_rate))
+        detector = model._detector(self.settings, front_end.frame_rate)
+        return core.SampleStream(converter, analyser(front_end), detector, self.sample_rate, front_end.sample_rate)
 
     def save(self, path: PathLike) -> None:
         """Write the stream's state, atomically. It holds voiceprints and a little audio, so it is private."""
@@ -94,18 +74,19 @@ class Segmenter:
 
     @classmethod
     def load(
-        cls, path: PathLike, *, model: Model | PathLike | None = None, speakers: SpeakerBank | PathLike | None = None
+        cls, path: PathLike, *, model: Model | PathLike | None = None, speakers: Gallery | PathLike | None = None
     ) -> "Segmenter":
         """Go on from a saved state, with the same events as an unbroken run. It needs the model that it ran on."""
         with read_archive(path, "stream state", "state") as (header, arrays):
             layout = *check_format(header["sample_rate"], header["channels"]), checkpoint.settings_of(header)
-        segmenter = cls(*layout, model=model, speakers=speakers)
+            frame_rate = header.get("frame_rate") and float(header["frame_rate"])
+        segmenter = cls(*layout, model=model, speakers=speakers, frame_rate=frame_rate)
         with blaming(path, "stream state"):
             checkpoint.restore(segmenter, header, arrays)
         return segmenter
 
     def __reduce__(self) -> tuple[Any, ...]:
-        new = partial(type(self), model=self.model, speakers=self.speakers)
+        new = partial(type(self), model=self.model, speakers=self.speakers, frame_rate=self.frame_rate)
         return new, (self.sample_rate, self.channels, self.settings), checkpoint.capture(self)
 
     def __setstate__(self, captured: tuple[dict[str, Any], Arrays]) -> None:
@@ -119,43 +100,39 @@ class Segmenter:
 
     @property
     def time(self) -> float:
-        """Seconds of audio pushed so far."""
-        return self._stream.n_samples / self.sample_rate
+        """Seconds pushed so far."""
+        return self._stream.time
 
     @property
     def voiceprints(self) -> dict[str, Voiceprint]:
         """The voices of the closed turns' most recent speakers, ready to enrol. Only `broadcast` has them."""
         return dict(self._roster.voiceprints) if self._roster else {}
 
-    def push(self, pcm: ArrayLike) -> list[Event]:
-        """Take (samples,) or (samples, channels) of int16, int32, or floats in +-1, and return the events decided."""
-        if self._finished:
-            raise ValueError("this stream is finished; call reset() to start another")
-        raw = self._stream.push(pcm)
-        if raw is None:
-            raw = self._stream.push(tidy(pcm, self.channels))
+    def push(self, pcm: ArrayLike, speech: ArrayLike | None = None) -> list[Event]:
+        """Take (samples,) or (samples, channels) of int16, int32, or floats in +-1, and return the events decided.
+
+        A stream of frames takes (n_frames, n_features), and optionally a flag for each that says it holds `speech`.
+        """
+        stream: Any = self._stream
+        if self.frame_rate is not None:
+            flags = None if speech is None else np.ascontiguousarray(speech, bool).reshape(-1).view(np.uint8)
+            raw = stream.push(as_frames(pcm), flags)
+        elif speech is not None:
+            raise ValueError("speech flags are for a stream of frames")
+        elif (raw := stream.push(pcm)) is None:
+            raw = stream.push(tidy(pcm, self.channels))
         return [self._event(*event) for event in raw] if raw else []
 
     def finish(self) -> list[Event]:
         """End the stream, and return the events that were still open."""
-        if self._finished:
-            return []
-        raw = self._stream.finish()
-        self._finished = True
-        return [self._event(*event) for event in raw]
+        return [self._event(*event) for event in self._stream.finish()]
 
     def _event(
-        self, kind: int, start: int, end: int, speaker: int, confidence: float, frames_heard: int, voices: bytes
+        self, kind: int, start: float, end: float, speaker: int, confidence: float, decided_at: float, voices: bytes
     ) -> Event:
-        front_end, now = self._front_end, self.time
-        needed = (frames_heard - 1) * front_end.hop_length + front_end.frame_length
-        if self._filters:
-            needed = self._filters.samples_needed(needed)
-        decided_at = now if self._finished else needed / self.sample_rate
-        time, until = (min(now, tick * self._tick / front_end.sample_rate) for tick in (start, end))
         label, roster = speaker_label(speaker), self._roster
         if kind == TURN:
-            return Turn(time, until, roster.turn(label, voices, until - time) if roster else label, decided_at)
+            return Turn(start, end, roster.turn(label, voices, end - start) if roster else label, decided_at)
         if kind == CHANGE:
-            return Change(time, confidence, roster.change(label, voices) if roster else label, decided_at)
-        return Speech(time, kind == SPEECH_ON, decided_at)
+            return Change(start, confidence, roster.change(label, voices) if roster else label, decided_at)
+        return Speech(start, kind == SPEECH_START, decided_at)

@@ -1,38 +1,33 @@
-"""Training a universal background model: EM with splitting, on the loud frames of a folder of speech."""
+"""Training a universal background model: EM with splitting."""
 
 import os
 import tempfile
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial, reduce
 from operator import add
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from tqdm import tqdm
 
+from ubmfast.audio.folders import find_audio
 from ubmfast.features.frontend import PAPER_FRONT_END, FrontEnd
 from ubmfast.features.speech import speech_frames
-from ubmfast.models.mixture import Mixture, Statistics
+from ubmfast.models.estimation import maximise
+from ubmfast.models.mixture import Mixture, Statistics, as_frames
+from ubmfast.parallel import map_ahead
 from ubmfast.storage.files import PathLike
-from ubmfast.train.corpus import find_audio, map_ahead
 
 VARIANCE_FLOOR = 0.01  # of the data's own variance
 SPLIT_ITERATIONS = 6
 FRAMES_PER_COMPONENT = 20  # the least that gives a usable variance
 MOST_COMPONENTS = 8192
-CHUNK = 1 << 16  # frames in one task
-
-
-def maximise(mixture: Mixture, statistics: Statistics, floor: NDArray[np.float64]) -> Mixture:
-    """The M step. A component that took no frames keeps its place."""
-    alive = statistics.counts[:, None] > 1e-3
-    counts = np.maximum(statistics.counts, 1e-3)
-    means = np.where(alive, statistics.sums / counts[:, None], mixture.means)
-    variances = np.where(alive, statistics.squares / counts[:, None] - means**2, mixture.variances)
-    return Mixture(counts / counts.sum(), means, np.maximum(variances, floor))
+CHUNK = 1 << 20  # values in one task
 
 
 def split(mixture: Mixture, n_splits: int, rng: np.random.Generator) -> Mixture:
@@ -60,7 +55,8 @@ def grow(
     """From one Gaussian to `n_components`, doubling. `expect` gives all the data's statistics under a mixture."""
     rng = np.random.default_rng(seed)
     mixture = Mixture(np.ones(1), np.zeros((1, n_features)), np.ones((1, n_features)))
-    mixture = maximise(mixture, expect(mixture), np.full(n_features, 1e-8))
+    for _ in range(2):  # the second pass sums about the mean, so features far from zero keep their variance
+        mixture = maximise(mixture, expect(mixture), np.full(n_features, 1e-8))
     floor = VARIANCE_FLOOR * mixture.variances[0]
     sizes = [min(2 << k, n_components) for k in range((n_components - 1).bit_length())]
     schedule = [size for size in sizes for _ in range(iterations if size == n_components else SPLIT_ITERATIONS)]
@@ -75,46 +71,66 @@ def grow(
     return mixture
 
 
-def _chunk_statistics(spool: Path, mixture: Mixture, start: int) -> Statistics:
-    width = mixture.means.shape[1]
-    return mixture.statistics(
-        np.fromfile(spool, np.float32, CHUNK * width, offset=4 * width * start).reshape(-1, width)
-    )
+def _spool(blocks: Iterable[ArrayLike], path: Path) -> tuple[int, int]:
+    """Write the frames end to end, and return their shape."""
+    n_frames, width = 0, None
+    with path.open("wb") as file:
+        for frames in map(as_frames, blocks):
+            if width not in (None, frames.shape[1]):
+                raise ValueError(f"some frames have {width} features, and others {frames.shape[1]}")
+            frames.tofile(file)
+            n_frames, width = n_frames + len(frames), frames.shape[1]
+    return n_frames, width or 1
+
+
+def _chunks(spool: Path, n_frames: int, width: int) -> Iterator[NDArray[np.float32]]:
+    """Maps of the file. A thread reads its own, and a worker elsewhere is sent a copy, so it needs no shared disk."""
+    length = max(1, CHUNK // width)
+    for start in range(0, n_frames, length):
+        yield np.memmap(spool, np.float32, "r", 4 * width * start, (min(length, n_frames - start), width)).view(
+            np.ndarray
+        )
 
 
 def train_ubm(
-    folder: PathLike,
+    speech: PathLike | NDArray[Any] | Iterable[ArrayLike],
     n_components: int = 64,
     *,
     iterations: int = 30,
     seed: int = 0,
     jobs: int | None = None,
-    front_end: FrontEnd = PAPER_FRONT_END,
+    executor: Executor | None = None,
+    front_end: FrontEnd | None = None,
     progress: bool = False,
 ) -> Mixture:
-    """Train on every audio file below `folder`. The result depends on the seed, and not on `jobs`.
+    """Train on every audio file below a folder, or on (n_frames, n_features) frames, whole or in a stream of blocks.
 
-    Frames wait in a temporary file (9 MB an hour), so memory does not grow with the corpus.
+    The result depends on the seed, and not on `jobs` or `executor`. With an executor, `jobs` says how many workers to
+    keep busy. `front_end` makes a folder's frames, or says how the given ones were made.
     """
-    jobs = (os.cpu_count() or 1) if jobs is None else jobs
+    if jobs is None:
+        jobs = 32 if executor else os.cpu_count() or 1
     if not 1 <= n_components <= MOST_COMPONENTS:
         raise ValueError(f"the number of components must be from 1 to {MOST_COMPONENTS}")
     if min(iterations, jobs) < 1:
         raise ValueError("iterations and jobs must be at least 1")
-    paths, width = find_audio(folder), front_end.n_features
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(jobs) as executor:
-        spool, n_frames = Path(scratch, "frames"), 0
-        with spool.open("wb") as file:
-            decoded = map_ahead(executor, partial(speech_frames, front_end=front_end), paths, 2 * jobs)
-            for frames in tqdm(decoded, "Reading", len(paths), unit="file", disable=not progress):
-                frames.tofile(file)
-                n_frames += len(frames)
-        if n_frames < FRAMES_PER_COMPONENT * n_components:
-            found, needed = (n / front_end.frame_rate for n in (n_frames, FRAMES_PER_COMPONENT * n_components))
-            raise ValueError(f"{folder}: {found:.1f} s of speech, but {n_components} components need {needed:.1f} s")
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        nullcontext(executor) if executor else ThreadPoolExecutor(jobs) as pool,
+    ):
+        blocks = cast(Iterable[ArrayLike], [speech] if hasattr(speech, "shape") else speech)
+        if isinstance(speech, str | os.PathLike):
+            front_end, paths = front_end or PAPER_FRONT_END, find_audio(Path(speech).absolute())
+            decoded = map_ahead(pool, partial(speech_frames, front_end=front_end), paths, 2 * jobs)
+            blocks = tqdm(decoded, "Reading", len(paths), unit="file", disable=not progress)
+        spool = Path(scratch, "frames")
+        n_frames, width = _spool(blocks, spool)
+        if n_frames < (needed := FRAMES_PER_COMPONENT * n_components):
+            raise ValueError(f"there are {n_frames} frames of speech, but {n_components} components need {needed}")
+        if front_end and front_end.n_features != width:
+            raise ValueError(f"the front end gives {front_end.n_features} features, but the frames have {width}")
 
         def expect(mixture: Mixture) -> Statistics:
-            task = partial(_chunk_statistics, spool, mixture)
-            return reduce(add, map_ahead(executor, task, range(0, n_frames, CHUNK), 2 * jobs))
+            return reduce(add, map_ahead(pool, mixture.statistics, _chunks(spool, n_frames, width), 2 * jobs))
 
         return replace(grow(expect, width, n_components, iterations, seed, progress), front_end=front_end)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ubmfast.features.frontend import ENCODER_FRONT_END, mfcc
+from ubmfast.features.extraction import mfcc
+from ubmfast.features.frontend import ENCODER_FRONT_END
 from ubmfast.models.encoder import DYNAMIC_RANGE, LEVEL_FALL, LEVEL_FLOOR
 from ubmfast.train.broadcast.channels import SAMPLES, Channels
 from ubmfast.train.broadcast.conversations import Conversation

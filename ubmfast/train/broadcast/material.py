@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from ubmfast.audio.folders import find_audio
 from ubmfast.audio.opening import open_audio
+from ubmfast.parallel import map_ahead
 from ubmfast.storage.files import replacing
 from ubmfast.train.broadcast.channels import RATE
 from ubmfast.train.broadcast.voices import Voice, label_voice
-from ubmfast.train.corpus import find_audio, map_ahead
 
 MOST_SAMPLES = 600 * RATE  # of one speaker or one background; more adds little
 KINDS = ("speech", "music", "noise", "rir")

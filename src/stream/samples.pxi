@@ -1,0 +1,85 @@
+"""A stream of PCM: converter, front end, detector."""
+
+cimport cython
+from cpython.buffer cimport PyBuffer_Release
+from libc.stdint cimport int64_t
+
+
+@cython.final
+cdef class SampleStream(Stream):
+    cdef Converter converter
+    cdef Framer framer
+    cdef double input_rate
+    cdef Pcm tail  # what is left of the converter's
+    cdef bint behind  # whether `advance` stopped early
+
+    def __init__(
+        self, Converter converter not None, Analyser analyser not None, Detector detector not None,
+        double input_rate, double rate,
+    ):
+        if analyser.width != detector.n_features:
+            raise ValueError(f"the front end gives {analyser.width} features, but the model has {detector.n_features}")
+        self.converter, self.framer, self.input_rate = converter, Framer(analyser), input_rate
+        self.tail = converter.tail()
+        Stream.__init__(self, detector, {**converter.stages, "framer": self.framer}, rate, analyser.plan.hop_length)
+
+    cdef double now(self) noexcept nogil:
+        return self.converter.mixer.state.n_samples / self.input_rate
+
+    cdef double time_to_hear(self, int64_t n_frames) noexcept nogil:
+        cdef int64_t needed = (n_frames - 1) * self.hop + self.framer.analyser.plan.frame_length
+        return self.converter.samples_needed(needed) / self.input_rate
+
+    cdef void detect(self) noexcept nogil:
+        cdef Py_ssize_t n_frames = self.framer.analyse()
+        if self.detector.trace is not None:
+            self.detector.trace.levels(self.detector.turns.state.frames_heard, self.framer.energies, n_frames)
+        self.detector.consume(self.framer.rows, self.framer.energies, n_frames)
+
+    cdef bint advance(self, Pcm* pcm) noexcept nogil:
+        """Take what is left of `pcm`. Returns False when it stops early, for events to be drained."""
+        cdef Py_ssize_t filled
+        self.behind = True
+        while self.behind and self.detector.turns.has_room():
+            filled = self.framer.state.filled
+            filled += self.converter.pull(pcm, self.framer.samples + filled, self.framer.capacity - filled)
+            self.framer.state.filled = filled
+            self.behind = filled == self.framer.capacity
+            # Lanes would idle in a part batch, so it is analysed only if a decision waits on it.
+            if self.behind or self.phase != OPEN or self.framer.ready() >= self.detector.wanted():
+                self.detect()
+        return not self.behind
+
+    cdef bint catch_up(self) noexcept nogil:
+        cdef Pcm nothing = Pcm(NULL, PADDING, 0, 0)
+        if self.phase == ENDING:
+            return self.advance(&self.tail)
+        return not self.behind or self.advance(&nothing)
+
+    def push(self, array):
+        """Raw events; or None, with nothing taken, if the array must be tidied first."""
+        cdef Py_buffer view
+        cdef Pcm pcm
+        cdef bint finite
+        self.require_open()
+        if not self.converter.borrow(array, &view, &pcm):
+            return None
+        events = []
+        try:
+            self.enter()
+            try:
+                with nogil:
+                    finite = self.converter.is_finite(&pcm)
+                    if finite:
+                        self.advance(&pcm)
+                require_finite(finite, "samples")
+                self.drain(events)
+                while pcm.done < pcm.n:
+                    with nogil:
+                        self.advance(&pcm)
+                    self.drain(events)
+                return events
+            finally:
+                self.busy = False
+        finally:
+            PyBuffer_Release(&view)

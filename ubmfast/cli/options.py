@@ -1,0 +1,34 @@
+"""The options of every command that listens to a recording."""
+
+import argparse
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from ubmfast.stream.presets import DEFAULT_PRESET, PRESETS
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+SECOND_PASS = ("offline", "num_speakers", "min_speakers", "max_speakers")
+
+
+def add_listening(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("listening").add_argument
+    add("--preset", choices=PRESETS, help=f"default: {DEFAULT_PRESET}, or lite for a UBM")
+    add("--model", type=Path, metavar="FILE", help="a model from `ubmfast train`")
+    add("--latency", type=float, metavar="S", help="seconds to decide a change, from 1 to 10 (default: 3)")
+    add("--speakers", type=Path, metavar="BANK", help="name the speakers that this bank knows")
+    add("--track", type=int, metavar="N", help="the audio track, counted from 0 (default: 0)")
+    add("--channel", type=int, metavar="N", help="listen to this channel alone, counted from 0 (default: all)")
+    add = parser.add_argument_group("second pass", "Any number of speakers implies --offline.").add_argument
+    add("--offline", action="store_true", help="relabel the turns once the whole file is heard")
+    add("--num-speakers", type=int, metavar="N", help="exactly this many")
+    add("--min-speakers", type=int, metavar="N", help="at least this many")
+    add("--max-speakers", type=int, metavar="N", help="at most this many")
+
+
+def listening(args: argparse.Namespace) -> dict[str, Any]:
+    """Those options, as `segment` takes them."""
+    return {
+        name: getattr(args, name)
+        for name in ("preset", "model", "latency", "speakers", "track", "channel", *SECOND_PASS)
+    }
