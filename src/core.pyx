@@ -1,7 +1,12 @@
 """The whole core as one module, built once for each instruction set. Its Python face is ubmfast/_builds/core.pyi."""
 
 include "memory.pxi"
-include "arrays.pxi"
+include "finite.pxi"
+
+include "arrays/analyser.pxi"
+include "arrays/scorer.pxi"
+include "arrays/divergences.pxi"
+include "arrays/peak.pxi"
 
 include "stream/stage.pxi"
 include "stream/downmix.pxi"

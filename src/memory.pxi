@@ -1,8 +1,7 @@
-"""Aligned numpy arrays, and their addresses."""
+"""Memory that starts on a cache line, because a vector that straddles two costs double."""
 
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
-from libc.stdint cimport uint32_t, uintptr_t
-from libc.string cimport memcpy
+from libc.stdint cimport uintptr_t
 
 from math import prod
 
@@ -18,38 +17,35 @@ cdef void* address(array) except? NULL:
     return start
 
 
+cdef inline Py_ssize_t to_line(bytearray raw):
+    return -<uintptr_t><char*>raw % 64
+
+
 cdef object aligned_zeros(shape, dtype):
-    """Zeros that start on a cache line, because a vector that straddles two costs double."""
-    raw = np.zeros((prod(shape) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize + 64, np.uint8)
-    cdef Py_ssize_t skip = -<uintptr_t>address(raw) % 64
-    return raw[skip:len(raw) - 64 + skip].view(dtype).reshape(shape)
+    raw = bytearray((prod(shape) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize + 64)
+    return np.ndarray(shape, dtype, raw, to_line(raw))
 
 
 cdef class Owner:
-    """Keeps arrays alive for the pointers into them."""
+    """Keeps memory alive for the pointers into it."""
 
     cdef list owned
 
     def __cinit__(self):
         self.owned = []
 
-    cdef void* reserve(self, shape, dtype) except? NULL:
-        self.owned.append(aligned_zeros(shape, dtype))
-        return address(self.owned[len(self.owned) - 1])
+    cdef void* reserve(self, Py_ssize_t n_bytes) except NULL:
+        """Zeros."""
+        raw = bytearray(n_bytes + 64)
+        self.owned.append(raw)
+        return <char*>raw + to_line(raw)
+
+    cdef float* floats(self, Py_ssize_t n) except NULL:
+        return <float*>self.reserve(n * sizeof(float))
 
     cdef void* keep(self, values, dtype) except? NULL:
-        """An aligned copy."""
-        cdef void* start = self.reserve(np.shape(values), dtype)
-        self.owned[len(self.owned) - 1][...] = values
-        return start
-
-
-cdef bint all_within(const float* values, Py_ssize_t n, float limit) noexcept nogil:
-    """False for NaN too. Floats order like their bits, and an integer maximum vectorises."""
-    cdef const uint32_t* bits = <const uint32_t*>values
-    cdef uint32_t limit_bits, largest = 0
-    cdef Py_ssize_t i
-    memcpy(&limit_bits, &limit, sizeof(float))
-    for i in range(n):
-        largest = max(largest, bits[i] & <uint32_t>0x7fffffff)
-    return largest <= limit_bits
+        """A copy."""
+        copy = aligned_zeros(np.shape(values), dtype)
+        copy[...] = values
+        self.owned.append(copy)
+        return address(copy)

@@ -24,8 +24,8 @@ core_flags = ['-ffp-contract=fast', '-fno-math-errno'] + meson.get_compiler('c')
 builds = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   builds += {
-    'avx2': ['-mavx2', '-mfma'],
-    'avx512': ['-mavx512f', '-mavx512dq', '-mavx512vl', '-mavx512bw', '-mfma'],
+    'avx2': ['-mavx2', '-mfma', '-mbmi'],
+    'avx512': ['-mavx512f', '-mavx512dq', '-mavx512vl', '-mavx512bw', '-mfma', '-mbmi'],
   }
   py.extension_module('cpu', 'cpu.pyx', subdir: 'ubmfast/_builds', install: true)
 endif

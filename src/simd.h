@@ -53,17 +53,20 @@ SIMD vec vmax(vec a, vec b) {
 #endif
 }
 
+/* Shifts each lane's bits left, and sets the lowest if x is above the limit. */
+SIMD vec shift_in(vec bits, vec x, float limit) { return (vec)((uvec)bits + (uvec)bits - (uvec)(x > limit)); }
+
 SIMD vec vsqrt(vec x) {
     for (int i = 0; i < LANES; i++) x[i] = __builtin_sqrtf(x[i]);
     return x;
 }
 
-/* 2^x for x <= 0, to 3e-7. It stops at 2^-80, so that no later product is denormal. */
+/* 2^x for x <= 0, to 3e-6. It stops at 2^-80, so that no later product is denormal. */
 SIMD vec vexp2(vec x) {
     x = vmax(x, splat(-80.f));
-    vec rounded = x + 12582912.f, f = x - (rounded - 12582912.f);
-    vec p = 1.f + f * (.69314694f + f * (.24022122f + f * (.05550743f + f * (.00967546f + f * .00132670f))));
-    return (vec)((uvec)p + ((uvec)rounded << 23));
+    vec rounded = x + 12583039.f, f = x - (rounded - 12583039.f); /* 1.5 * 2^23 rounds, and 127 is the bias */
+    vec p = 1.f + f * (.69312419f + f * (.24024099f + f * (.05590642f + f * .00958285f)));
+    return p * (vec)((uvec)rounded << 23);
 }
 
 /* ln x for normal x > 0, from the series of 2 artanh((m - 1) / (m + 1)) with m near 1. */

@@ -16,6 +16,7 @@ cdef extern from "simd.h" nogil:
     vec load_low_halves(const uint32_t* source)
     vec load_high_halves(const uint32_t* source)
     vec vmax(vec a, vec b)
+    vec shift_in(vec bits, vec x, float limit)
     vec vsqrt(vec x)
     vec vexp2(vec x)
     vec vlog(vec x)

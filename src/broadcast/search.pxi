@@ -44,8 +44,8 @@ cdef class Search(Stage):
         self.dots = <float*>self.remember("dots", (size, SLOTS), np.float32)
         self.cuts = <float*>self.remember("cuts", size, np.float32)
         self.spans = <float*>self.remember("spans", (size, size), np.float32)
-        self.tails = <float*>self.reserve(size, np.float32)
-        self.lengths = <int64_t*>self.reserve(size, np.int64)
+        self.tails = self.floats(size)
+        self.lengths = <int64_t*>self.reserve(size * sizeof(int64_t))
 
     cdef bint is_sound(self):
         return 0 <= self.state.first < self.size and 0 <= self.state.count < self.size

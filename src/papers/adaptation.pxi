@@ -3,8 +3,8 @@
 cimport cython
 from libc.string cimport memset
 
-from kernels cimport mixture
-from simd cimport LANES, load, splat, store, total, vec, vlog, vmax
+from kernels cimport mixture, statistics
+from simd cimport LANES, load, splat, store, total, transpose, vec, vlog, vmax
 
 
 cdef struct SpeakerModelState:
@@ -26,7 +26,7 @@ cdef class SpeakerModel(Stage):
     cdef bint exact
     cdef float* masses
     cdef float* moments
-    cdef float* statistics
+    cdef statistics.Moments chunk
     cdef float* scratch
 
     def __init__(self, Scorer ubm, float relevance, bint exact):
@@ -34,10 +34,9 @@ cdef class SpeakerModel(Stage):
         shape = (self.gmm.n_features, self.gmm.width)
         self.masses = <float*>self.remember("masses", self.gmm.width, np.float32)
         self.moments = <float*>self.remember("moments", shape, np.float32)
-        self.gmm.constants = <float*>self.reserve(self.gmm.width, np.float32)
-        self.gmm.shifts = <float*>self.reserve(shape, np.float32)
-        self.statistics = <float*>self.reserve((1 + self.gmm.n_features, self.gmm.width), np.float32)
-        self.scratch = <float*>self.reserve((mixture.BLOCK, self.gmm.width), np.float32)
+        self.gmm.constants, self.gmm.shifts = self.floats(self.gmm.width), self.floats(prod(shape))
+        self.chunk = statistics.Moments(ubm.means, self.floats(self.gmm.width), self.floats(self.gmm.width * ubm.padded), NULL)
+        self.scratch = self.floats(statistics.scratch_size(&self.gmm))
 
     cdef void fade(self, float share) noexcept nogil:
         """Keep a share of all that was learned."""
@@ -64,21 +63,27 @@ cdef class SpeakerModel(Stage):
         """Take one chunk. `scores` gets its frames' log-likelihoods under the UBM."""
         if not n_frames:
             return
-        cdef Py_ssize_t v, d, at, width = self.gmm.width
+        cdef Py_ssize_t v, d, lane, at, width = self.gmm.width, padded = self.ubm.padded
         cdef vec mass, gain = splat(1)
-        memset(self.statistics, 0, (1 + self.gmm.n_features) * width * sizeof(float))
-        mixture.accumulate(&self.ubm.gmm, frames, n_frames, scores, self.statistics, self.scratch, False)
-        cdef float scale = 0 if self.exact else n_frames * self.weight_scale(self.statistics, n_frames)
+        cdef vec firsts[LANES]
+        memset(self.chunk.counts, 0, width * sizeof(float))
+        memset(self.chunk.firsts, 0, width * padded * sizeof(float))
+        statistics.accumulate(&self.ubm.gmm, &self.chunk, frames, n_frames, scores, self.scratch)
+        cdef float scale = 0 if self.exact else n_frames * self.weight_scale(self.chunk.counts, n_frames)
         for v in range(width // LANES):
-            mass = load(self.statistics + v * LANES)
+            mass = load(self.chunk.counts + v * LANES)
             if not self.exact:
                 gain = splat(1) / (mass + splat(self.relevance))  # eq. 7
-                mass = self.map_weights(self.statistics, v * LANES, n_frames) * splat(scale)
+                mass = self.map_weights(self.chunk.counts, v * LANES, n_frames) * splat(scale)
                 gain *= mass
             store(self.masses + v * LANES, load(self.masses + v * LANES) + mass)
             for d in range(self.gmm.n_features):
+                if d % LANES == 0:
+                    for lane in range(LANES):
+                        firsts[lane] = load(self.chunk.firsts + (v * LANES + lane) * padded + d)
+                    transpose(firsts)
                 at = d * width + v * LANES
-                store(self.moments + at, load(self.moments + at) + gain * load(self.statistics + width + at))
+                store(self.moments + at, load(self.moments + at) + gain * firsts[d % LANES])
         self.state.n_frames += n_frames
 
     def update(self, const float[:, ::1] frames):
@@ -90,7 +95,7 @@ cdef class SpeakerModel(Stage):
     cdef void score(self, const float* frames, Py_ssize_t n_frames, float* scores) noexcept nogil:
         """Log-likelihoods under the speaker's model, once it has learned something."""
         cdef Py_ssize_t v, d, at, width = self.gmm.width
-        cdef vec weights, gain, tiny = splat(1e-20)
+        cdef vec weights, gain, step, tiny = splat(1e-20)
         cdef float scale = self.weight_scale(self.masses, self.state.n_frames) if self.exact else 0
         for v in range(width // LANES):
             at = v * LANES
@@ -103,9 +108,9 @@ cdef class SpeakerModel(Stage):
             weights = vmax(weights, tiny) / vmax(load(self.ubm.weights + at), tiny)
             store(self.gmm.constants + at, load(self.ubm.gmm.constants + at) + vlog(weights) * splat(1.44269504089))
             for d in range(self.gmm.n_features):
-                at = d * width + v * LANES
-                store(
-                    self.gmm.shifts + at,
-                    load(self.ubm.gmm.shifts + at) + load(self.moments + at) * gain * load(self.gmm.scales + at),
-                )
+                at = mixture.place(&self.gmm, v * LANES) + d * mixture.PANEL
+                step = load(self.moments + d * width + v * LANES) * gain
+                if not self.gmm.remote:
+                    step *= load(self.gmm.scales + at)
+                store(self.gmm.shifts + at, load(self.ubm.gmm.shifts + at) + step)
         mixture.score_frames(&self.gmm, frames, n_frames, scores, self.scratch)

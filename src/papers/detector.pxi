@@ -64,8 +64,8 @@ cdef class PaperDetector(Detector):
         self.reliable = <float*>self.remember("reliable", shape, np.float32)
         self.selections = <Selection*>self.remember("selections", (self.n_waiting, 2), np.float32)
         self.starts = <int64_t*>self.remember("starts", self.window_steps + self.n_waiting, np.int64)
-        self.reliable_scores = <float*>self.reserve(self.n_reliable, np.float32)
-        self.scratch = <float*>self.reserve((mixture.BLOCK, ubm.gmm.width), np.float32)
+        self.reliable_scores = self.floats(self.n_reliable)
+        self.scratch = self.speaker.scratch  # the two never need it at once
 
     cdef bint is_sound(self):
         leading = self.arrays["selections"][:, 0]

@@ -100,7 +100,7 @@ cdef class Peaks(Stage):
         self.distances, self.valleys = Recent(settings.history), Recent(settings.history)
         width = round_up(self.n_features, WIDEST)
         self.prior = <float*>self.keep(np.pad(covariance, ((0, 0), (0, width - self.n_features))), np.float32)
-        self.scratch = <float*>self.reserve((n_reliable, width), np.float32)
+        self.scratch = self.floats(n_reliable * width)
         shape = (self.window_steps + 1, divergence.gaussian_size(self.n_features))
         self.gaussians = <float*>self.remember("gaussians", shape, np.float32)
 

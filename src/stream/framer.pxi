@@ -28,8 +28,8 @@ cdef class Framer(Stage):
         self.analyser = analyser
         self.capacity = analyser.plan.frame_length + (WIDEST - 1) * analyser.plan.hop_length
         self.samples = <float*>self.remember("samples", self.capacity, np.float32)
-        self.rows = <float*>self.reserve((WIDEST, analyser.width), np.float32)
-        self.scratch = <vec*>self.reserve(spectrum.analysis_scratch(&analyser.plan) * LANES, np.float32)
+        self.rows = self.floats(WIDEST * analyser.width)
+        self.scratch = <vec*>self.floats(spectrum.analysis_scratch(&analyser.plan) * LANES)
 
     cdef bint is_sound(self):
         return 0 <= self.state.filled <= self.capacity

@@ -46,7 +46,7 @@ cdef class Turns(Stage):
         """`reach` is the most ticks that may be heard and not committed."""
         self.reach, self.min_pause, self.min_speech, self.max_turn = reach, min_pause, min_speech, max_turn
         self.active = <uint8_t*>self.remember("active", reach, np.uint8)
-        self.marks = <Mark*>self.reserve(self.capacity() * sizeof(Mark), np.uint8)
+        self.marks = <Mark*>self.reserve(self.capacity() * sizeof(Mark))
 
     cdef bint is_sound(self):
         return (
@@ -57,7 +57,7 @@ cdef class Turns(Stage):
 
     cdef attach(self, const void* attachment, Py_ssize_t size):
         self.attachment, self.attachment_size = <const char*>attachment, size
-        self.attachments = <char*>self.reserve(self.capacity() * size, np.uint8)
+        self.attachments = <char*>self.reserve(self.capacity() * size)
 
     cdef Py_ssize_t capacity(self):
         """A tick gives at most three events, and a batch of frames or the end commits at most reach + 32 ticks."""

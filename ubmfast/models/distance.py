@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ubmfast.models.mixture import as_float32
 from ubmfast.native import core
 
 
@@ -11,7 +12,7 @@ def divergence(former: ArrayLike, latter: ArrayLike, *, means: bool = False) -> 
 
     With `means`, the term for the windows' means is added, which gives the symmetric Kullback-Leibler divergence.
     """
-    a, b = (np.require(window, np.float32, ["C", "A"]) for window in (former, latter))
+    a, b = as_float32(former), as_float32(latter)
     if min(a.ndim, b.ndim) < 2 or a.shape[:-2] != b.shape[:-2] or a.shape[-1] != b.shape[-1]:
         raise ValueError(f"windows must be (..., n_frames, n_features) and agree, not {a.shape} and {b.shape}")
     if not 0 < a.shape[-1] < min(a.shape[-2], b.shape[-2]):

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ubmfast.features.extraction import mfcc
 from ubmfast.features.frontend import ENCODER_FRONT_END, FrontEnd
+from ubmfast.models.mixture import as_float32
 from ubmfast.native import core
 
 N_VOICE = 63  # values in a voice vector; its layer's last output is the logit of its weight
@@ -95,7 +96,7 @@ class Encoder:
 
     def crowding(self, vectors: ArrayLike) -> NDArray[np.float64]:
         """What to take off each (n, 64) voice vector's cosine with any other: above zero for an ordinary voice."""
-        return self._background.crowdings(np.require(vectors, np.float32, ["C", "A"]))
+        return self._background.crowdings(as_float32(vectors))
 
     def encode(self, pcm: ArrayLike, sample_rate: int = 16000) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """For each tick of 40 ms, a voice vector with its weight's logit last, and the three activity logits."""

@@ -13,11 +13,17 @@ from ubmfast.native import core
 Floats = NDArray[np.float64]
 
 
+def as_float32(values: ArrayLike) -> NDArray[np.float32]:
+    """As the core takes them: contiguous and aligned."""
+    array = np.ascontiguousarray(values, np.float32)
+    return array if array.flags.aligned else array.copy()
+
+
 def as_frames(features: ArrayLike) -> NDArray[np.float32]:
     frames = np.asarray(features)
     if frames.ndim != 2 or frames.dtype.kind not in "fiu":
         raise ValueError(f"features must be real, of shape (n_frames, n_features), not {frames.dtype} {frames.shape}")
-    return np.require(frames, np.float32, ["C", "A"])
+    return as_float32(frames)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +59,7 @@ class Mixture:
 
     def __post_init__(self) -> None:
         for name in ("weights", "means", "variances"):
-            array = np.array(getattr(self, name), np.float64)
+            array = np.array(getattr(self, name), np.float64, order="C")
             array.flags.writeable = False
             if not (np.abs(array) <= 1e20).all():
                 raise ValueError(f"a mixture's {name} must be finite")
@@ -98,9 +104,5 @@ class Mixture:
 
     def statistics(self, features: ArrayLike) -> Statistics:
         frames = as_frames(features)
-        log_likelihood, rows = self._scorer.accumulate(frames, True)
-        # The kernel sums about the float32 means; move its sums to the origin in float64.
-        means = self.means.astype(np.float32).astype(np.float64)
-        counts, (first, second) = rows[0], np.split(rows[1:].T, 2, axis=1)
-        sums = first + counts[:, None] * means
-        return Statistics(counts, sums, second + means * (first + sums), len(frames), log_likelihood)
+        counts, sums, squares, log_likelihood = self._scorer.accumulate(frames)
+        return Statistics(counts, sums, squares, len(frames), log_likelihood)

@@ -1,0 +1,68 @@
+"""Whole presets. Methods this different cannot agree exactly, so each must find its share of the true changes."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+import onnxruntime
+import ruptures
+from dataset import RATE, dev_set
+from huggingface_hub import hf_hub_download
+
+import ubmfast
+from contests import Contest, fastest
+from contests.features import scipy_mfcc
+from ubmfast import Turn
+
+CHANCE = 0.3  # F1; cutting these programmes at random scores about 0.2
+WINDOW = 10 * RATE  # of pyannote's model
+
+
+def _turns(cuts):
+    return [Turn(start, end, str(index)) for index, (start, end) in enumerate(pairwise([0, *cuts]))]
+
+
+def _ruptures(samples, model, jump, penalty):
+    """Two abutting windows of 3 s, as in the papers, on the fastest peer's MFCCs."""
+    frames = scipy_mfcc(samples, ubmfast.FrontEnd())
+    return _turns(np.array(ruptures.Window(240, model, jump=jump).fit_predict(frames, pen=penalty)) / 40)
+
+
+def _pyannote(session, samples, batch):
+    """Its windows do not overlap here, though its own pipeline runs ten times as many; nor are voices compared."""
+    windows = np.pad(samples, (0, -len(samples) % WINDOW)).reshape(-1, 1, WINDOW)
+    name, cuts = session.get_inputs()[0].name, []
+    batches = [session.run(None, {name: windows[i : i + batch]})[0] for i in range(0, len(windows), batch)]
+    for index, classes in enumerate(np.concatenate(batches).argmax(2)):
+        alone = np.flatnonzero((classes >= 1) & (classes <= 3))  # the classes of one speaker
+        cuts += list((index + alone[1:][np.diff(classes[alone]) != 0] / len(classes)) * WINDOW / RATE)
+    return _turns([*cuts, len(samples) / RATE])
+
+
+def segmenters(speech) -> Iterator[Contest]:
+    programme = dev_set("studio")[0]
+    samples = np.float32(programme.samples / 32768)
+
+    def check(preset, name, ours, theirs):
+        scores = [ubmfast.score(programme.turns, turns).f1 for turns in (ours.turns, theirs)]
+        print(f"F1 of {preset}: {scores[0]:.2f}; of {name}: {scores[1]:.2f}")
+        assert scores[1] > CHANCE
+        assert scores[0] > CHANCE or preset == "paper"  # which is no better than chance; see docs/papers.md
+
+    def contest(preset, peers, target, what="whole"):
+        def ours(build):
+            return partial(build.segment, samples, RATE, preset)
+
+        return Contest(f"`{preset}`, {what}", ours, peers, partial(check, preset), target, len(samples) / RATE, "x")
+
+    # Its Gaussian cost compares covariances, as the papers do.
+    for preset in ("paper", "lite"):
+        yield contest(preset, {"ruptures": partial(_ruptures, samples, "normal", 5, 900)}, 50, "ruptures' default step")
+        yield contest(preset, {"ruptures": partial(_ruptures, samples, "normal", 20, 900)}, 50, "the same 0.5 s step")
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    model = hf_hub_download("onnx-community/pyannote-segmentation-3.0", "onnx/model.onnx")
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    yield contest("broadcast", {"pyannote": fastest(partial(_pyannote, session, samples), (1, 4, 32))}, 15)
