@@ -25,6 +25,7 @@ include "papers/detector.pxi"
 include "papers/frames.pxi"
 
 include "broadcast/voices.pxi"
+include "broadcast/network.pxi"
 include "broadcast/encoder.pxi"
 include "broadcast/background.pxi"
 include "broadcast/speakers.pxi"

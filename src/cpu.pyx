@@ -9,7 +9,8 @@ cdef extern from *:
     bint avx512dq '__builtin_cpu_supports("avx512dq")'
     bint avx512vl '__builtin_cpu_supports("avx512vl")'
     bint avx512bw '__builtin_cpu_supports("avx512bw")'
+    bint avx512vnni '__builtin_cpu_supports("avx512vnni")'
 
 
 HAS_AVX2 = avx2 and fma and bmi
-HAS_AVX512 = HAS_AVX2 and avx512f and avx512dq and avx512vl and avx512bw
+HAS_AVX512 = HAS_AVX2 and avx512f and avx512dq and avx512vl and avx512bw and avx512vnni

@@ -25,7 +25,7 @@ builds = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   builds += {
     'avx2': ['-mavx2', '-mfma', '-mbmi'],
-    'avx512': ['-mavx512f', '-mavx512dq', '-mavx512vl', '-mavx512bw', '-mfma', '-mbmi'],
+    'avx512': ['-mavx512f', '-mavx512dq', '-mavx512vl', '-mavx512bw', '-mavx512vnni', '-mfma', '-mbmi'],
   }
   py.extension_module('cpu', 'cpu.pyx', subdir: 'ubmfast/_builds', install: true)
 endif

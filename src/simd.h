@@ -1,6 +1,11 @@
 /* The one vector type of the core, as wide as the target allows. Needs GCC 12 or Clang. */
 #pragma once
 #include <stdint.h>
+#if defined(__SSE2__)
+#include <immintrin.h>
+#elif defined(__ARM_NEON)
+#include <arm_neon.h>
+#endif
 
 #if defined(__AVX512F__)
 #define LANES 16
@@ -27,6 +32,7 @@
 typedef float vec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef int32_t ivec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef uint32_t uvec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+typedef int32_t word __attribute__((may_alias));
 
 SIMD vec splat(float x) { return x - (vec){0}; }
 SIMD vec load(const float *from) { return *(const vec *)from; }
@@ -34,13 +40,8 @@ SIMD void store(float *to, vec x) { *(vec *)to = x; }
 SIMD vec zip_low(vec a, vec b) { return __builtin_shufflevector(a, b, ZIP(0)); }
 SIMD vec zip_high(vec a, vec b) { return __builtin_shufflevector(a, b, ZIP(LANES / 2)); }
 
-/* Each 32-bit word holds two bfloat16 values. */
-SIMD vec load_low_halves(const uint32_t *from) { return (vec)(*(const uvec *)from << 16); }
-SIMD vec load_high_halves(const uint32_t *from) { return (vec)(*(const uvec *)from & 0xffff0000u); }
+SIMD vec vabs(vec x) { return (vec)((uvec)x & 0x7fffffffu); }
 
-#if defined(__SSE2__)
-#include <immintrin.h>
-#endif
 SIMD vec vmax(vec a, vec b) {
 #if LANES == 16
     return _mm512_max_ps(a, b);
@@ -52,6 +53,32 @@ SIMD vec vmax(vec a, vec b) {
     return (vec)(((a > b) & (ivec)a) | (~(a > b) & (ivec)b));
 #endif
 }
+
+/* Each lane gets low * gain and high * gain, rounded to int16, in its two halves. */
+SIMD vec pair_up(vec low, vec high, vec gain) {
+    return (vec)(((uvec)(low * gain + 12582912.f) & 0xffffu) | (uvec)(high * gain + 12582912.f) << 16);
+}
+
+/* Adds to each lane's int32 the dot product of its pair of int16 with one pair from memory. */
+SIMD ivec add_products(ivec sums, vec pairs, const float *pair) {
+    ivec a = (ivec)pairs, b = (ivec){0} + *(const word *)pair;
+#if LANES == 16
+    return (ivec)_mm512_dpwssd_epi32((__m512i)sums, (__m512i)a, (__m512i)b);
+#elif LANES == 8
+    return sums + (ivec)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+#elif defined(__SSE2__)
+    return sums + (ivec)_mm_madd_epi16((__m128i)a, (__m128i)b);
+#elif defined(__ARM_NEON)
+    int16x4_t both = vreinterpret_s16_s32(vget_low_s32((int32x4_t)b));
+    int32x4_t low = vmlal_lane_s16((int32x4_t)sums, vmovn_s32((int32x4_t)a), both, 0);
+    return (ivec)vmlal_lane_s16(low, vshrn_n_s32((int32x4_t)a, 16), both, 1);
+#else
+    return sums + ((ivec)((uvec)a << 16) >> 16) * ((ivec)((uvec)b << 16) >> 16) + (a >> 16) * (b >> 16);
+#endif
+}
+
+SIMD ivec no_sums(void) { return (ivec){0}; }
+SIMD vec from_integers(ivec x) { return __builtin_convertvector(x, vec); }
 
 /* Shifts each lane's bits left, and sets the lowest if x is above the limit. */
 SIMD vec shift_in(vec bits, vec x, float limit) { return (vec)((uvec)bits + (uvec)bits - (uvec)(x > limit)); }

@@ -1,10 +1,9 @@
 """The vector type as Cython sees it: a float, so that `a + b * c` on it is vector code."""
 
-from libc.stdint cimport uint32_t
-
 
 cdef extern from "simd.h" nogil:
     ctypedef float vec
+    ctypedef int ivec
     enum:
         LANES
         REGISTERS
@@ -13,9 +12,12 @@ cdef extern from "simd.h" nogil:
     void store(float* target, vec x)
     vec zip_low(vec a, vec b)
     vec zip_high(vec a, vec b)
-    vec load_low_halves(const uint32_t* source)
-    vec load_high_halves(const uint32_t* source)
+    vec vabs(vec x)
     vec vmax(vec a, vec b)
+    vec pair_up(vec low, vec high, vec gain)
+    ivec add_products(ivec sums, vec pairs, const float* pair)
+    ivec no_sums()
+    vec from_integers(ivec x)
     vec shift_in(vec bits, vec x, float limit)
     vec vsqrt(vec x)
     vec vexp2(vec x)
@@ -24,10 +26,23 @@ cdef extern from "simd.h" nogil:
 
 cdef enum:
     WIDEST = 16  # lanes in the widest build; tables and states are padded to it, so that all builds share them
+    PER_WIDEST = WIDEST // LANES  # vectors
 
 
 cdef inline Py_ssize_t round_up(Py_ssize_t n, Py_ssize_t multiple) noexcept nogil:
     return (n + multiple - 1) // multiple * multiple
+
+
+cdef inline void copy_floats(float* target, const float* source, Py_ssize_t n) noexcept nogil:
+    """For rows so short that calling memcpy would cost more than copying."""
+    cdef Py_ssize_t i
+    if n < LANES:
+        for i in range(n):
+            target[i] = source[i]
+        return
+    for i in range((n - 1) // LANES):
+        store(target + i * LANES, load(source + i * LANES))
+    store(target + n - LANES, load(source + n - LANES))
 
 
 cdef inline void transpose(vec* rows) noexcept nogil:
@@ -42,18 +57,26 @@ cdef inline void transpose(vec* rows) noexcept nogil:
             rows[i] = shuffled[i]
 
 
+cdef inline void fold_once(vec* rows, int half, bint largest) noexcept nogil:
+    cdef int i
+    cdef vec low, high
+    for i in range(half):
+        low, high = zip_low(rows[i], rows[i + half]), zip_high(rows[i], rows[i + half])
+        if largest:
+            rows[i] = vmax(low, high)
+        else:
+            rows[i] = low + high
+
+
 cdef inline vec fold(vec* rows, bint largest) noexcept nogil:
     """Lane i of the result is the sum, or the largest, of the lanes of rows[i]. Spoils the rows."""
-    cdef int i, level
-    cdef vec low, high
-    for level in range(2 + LANES // 8):
-        for i in range(LANES >> (level + 1)):
-            low = zip_low(rows[i], rows[i + (LANES >> (level + 1))])
-            high = zip_high(rows[i], rows[i + (LANES >> (level + 1))])
-            if largest:
-                rows[i] = vmax(low, high)
-            else:
-                rows[i] = low + high
+    # Written out, because the compiler does not unroll a loop over the levels.
+    if LANES == 16:
+        fold_once(rows, 8, largest)
+    if LANES >= 8:
+        fold_once(rows, 4, largest)
+    fold_once(rows, 2, largest)
+    fold_once(rows, 1, largest)
     return rows[0]
 
 

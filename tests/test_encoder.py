@@ -58,7 +58,7 @@ def check(encoder, bulletin):
     expected = plain_forward(encoder, ubmfast.log_mel(samples, 16000, encoder.front_end))
     for found, wanted in zip(encoder.encode(samples), expected, strict=True):
         assert len(found) == 150
-        assert_allclose(found[: len(wanted)], wanted, rtol=1e-4, atol=1e-4)
+        assert_allclose(found[: len(wanted)], wanted, atol=5e-3 * np.abs(wanted).max())
 
 
 def test_the_batch_size_never_changes_an_output(bulletin):

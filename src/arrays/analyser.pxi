@@ -50,9 +50,16 @@ cdef class Analyser(Owner):
         cdef float* out = <float*>address(rows)
         cdef float* out_energies = <float*>address(energies)
         cdef vec* vectors = <vec*>scratch.floats(spectrum.analysis_scratch(&self.plan) * LANES)
-        cdef bint finite
+        cdef Py_ssize_t count, end, checked = 0, done = 0, hop = self.plan.hop_length
+        cdef bint finite = True
         with nogil:
-            finite = all_within(&samples[0], samples.shape[0], LARGEST)
-            spectrum.analyse(&self.plan, &samples[0], n_frames, out, out_energies, vectors)
+            while finite and done < n_frames:  # the check brings each batch into the cache
+                count = min(<Py_ssize_t>LANES, n_frames - done)
+                end = samples.shape[0] if done + count == n_frames else (done + count) * hop
+                finite = all_within(&samples[checked], end - checked, LARGEST)
+                spectrum.analyse(
+                    &self.plan, &samples[done * hop], count, out + done * self.width, out_energies + done, vectors
+                )
+                done, checked = done + count, end
         require_finite(finite, "samples")
         return rows, energies

@@ -1,53 +1,11 @@
 """The frame encoder: log-mel frames to a voice vector and activity logits for each tick of two frames."""
 
 cimport cython
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memmove
 
 from kernels cimport dense
 from simd cimport LANES, highest, load, round_up, splat, vec, vmax
-
-
-cdef enum:
-    MAX_LAYERS = 32
-    MAX_BATCH = 8  # ticks
-
-
-@cython.final
-cdef class Network(Owner):
-    """The layers, read-only. Buffer 0 is the input, and buffer i + 1 is the output of layer i."""
-
-    cdef dense.Dense layers[MAX_LAYERS]
-    cdef Py_ssize_t sources[MAX_LAYERS]
-    cdef Py_ssize_t rows[MAX_LAYERS]
-    cdef Py_ssize_t widths[MAX_LAYERS + 1]  # floats a tick
-    cdef Py_ssize_t histories[MAX_LAYERS + 1]  # floats kept from earlier ticks
-    cdef Py_ssize_t n_layers, n_bands, voice_buffer, delay, reach
-    cdef float level_fall, level_floor, dynamic_range
-
-    def __init__(self, layers, Py_ssize_t n_bands, Py_ssize_t voice_buffer, Py_ssize_t delay, levelling):
-        """The last layer gives the activity logits. ubmfast/models/encoder.py has checked that the shapes fit."""
-        self.n_layers, self.n_bands, self.voice_buffer, self.delay = len(layers), n_bands, voice_buffer, delay
-        self.level_fall, self.level_floor, self.dynamic_range = levelling
-        self.widths[0] = 2 * n_bands
-        cdef dense.Dense* packed
-        cdef Py_ssize_t i, tap
-        for i, layer in enumerate(layers):
-            packed = &self.layers[i]
-            packed.n_out, packed.n_taps, packed.n_in = layer.weights.shape
-            packed.skip = -1 if layer.skip is None else layer.skip
-            packed.lowest = 0 if layer.relu else -np.inf
-            for tap in range(packed.n_taps):
-                packed.lags[tap] = layer.lags[tap]
-            halves = layer.weights.astype(np.uint32).reshape(-1, 2, 16, packed.n_taps * packed.n_in)
-            packed.weights = <uint32_t*>self.keep((halves[:, 0] | halves[:, 1] << 16).swapaxes(1, 2), np.uint32)
-            packed.scale = <float*>self.keep(layer.scale, np.float32)
-            packed.bias = <float*>self.keep(layer.bias, np.float32)
-            self.sources[i], self.rows[i] = layer.source, self.widths[layer.source] // packed.n_in
-            self.widths[i + 1] = self.rows[i] * packed.n_out
-            history = round_up(max(layer.lags) * packed.n_in, 16)
-            self.histories[layer.source] = max(self.histories[layer.source], history)
-            self.reach += -(-max(layer.lags) // <object>self.rows[i])
 
 
 cdef struct EncoderState:
@@ -61,10 +19,12 @@ cdef class Encoder(Stage):
     cdef Network network
     cdef Py_ssize_t batch
     cdef float* buffers[MAX_LAYERS + 1]  # each points past its history
+    cdef float* scratch
 
     def __init__(self, Network network not None, Py_ssize_t batch):
         """`batch` is 4 or 8 ticks. It sets the delay and the speed, and never the outputs."""
         self.network, self.batch, self.state.level = network, batch, network.level_floor
+        self.scratch = self.floats(network.scratch_size)
         cdef Py_ssize_t i
         for i in range(network.n_layers + 1):
             size = network.histories[i] + batch * network.widths[i]
@@ -108,7 +68,7 @@ cdef class Encoder(Stage):
         for i in range(self.network.n_layers):
             dense.dense(
                 &self.network.layers[i], self.buffers[self.network.sources[i]], self.batch * self.network.rows[i],
-                self.buffers[i + 1],
+                self.buffers[i + 1], self.scratch,
             )
         for i in range(self.network.n_layers):
             history = self.buffers[i] - self.network.histories[i]

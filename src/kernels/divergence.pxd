@@ -6,7 +6,7 @@ padded with zeros.
 
 from libc.string cimport memcpy
 
-from simd cimport LANES, WIDEST, load, round_up, splat, store, total, vec
+from simd cimport LANES, WIDEST, copy_floats, load, round_up, splat, store, total, vec
 
 
 cdef inline Py_ssize_t gaussian_size(Py_ssize_t n) noexcept nogil:
@@ -17,22 +17,25 @@ cdef inline void centre(
     const float* frames, Py_ssize_t n_frames, Py_ssize_t n, float* mean, float* centred
 ) noexcept nogil:
     """Write the frames' mean, and the frames less that mean in padded rows, whose padding must be zero."""
-    cdef Py_ssize_t t, v, width = round_up(n, WIDEST), n_vectors = width // LANES
-    cdef vec* rows = <vec*>centred
-    cdef vec sums
-    if n == width:
-        memcpy(centred, frames, n_frames * n * sizeof(float))
-    else:
+    cdef Py_ssize_t t, i, v, width = round_up(n, WIDEST)
+    cdef vec sums[4]
+    cdef vec average
+    if n != width:
         for t in range(n_frames):
-            memcpy(centred + t * width, frames + t * n, n * sizeof(float))
-    for v in range(n_vectors):
-        sums = splat(0)
+            copy_floats(centred + t * width, frames + t * n, n)
+        frames = centred
+    for v in range(width // LANES):
+        for i in range(4):
+            sums[i] = splat(0)
+        for t in range(n_frames // 4):
+            for i in range(4):
+                sums[i] += load(frames + (4 * t + i) * width + v * LANES)
+        for t in range(n_frames // 4 * 4, n_frames):
+            sums[0] += load(frames + t * width + v * LANES)
+        average = ((sums[0] + sums[1]) + (sums[2] + sums[3])) / splat(n_frames)
+        store(mean + v * LANES, average)
         for t in range(n_frames):
-            sums += rows[t * n_vectors + v]
-        sums /= splat(n_frames)
-        store(mean + v * LANES, sums)
-        for t in range(n_frames):
-            rows[t * n_vectors + v] -= sums
+            store(centred + t * width + v * LANES, load(frames + t * width + v * LANES) - average)
 
 
 cdef inline void estimate(

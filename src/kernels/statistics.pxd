@@ -10,7 +10,7 @@ from libc.string cimport memcpy
 
 from kernels cimport mixture
 from kernels.mixture cimport BLOCK, TILE, Mixture
-from simd cimport LANES, WIDEST, load, round_up, shift_in, splat, store, vec
+from simd cimport LANES, PER_WIDEST, WIDEST, load, round_up, shift_in, splat, store, vec
 
 
 cdef extern from * nogil:
@@ -18,7 +18,6 @@ cdef extern from * nogil:
 
 
 cdef enum:
-    GROUP = WIDEST // LANES  # vectors of features in one visit
     CHAINS = LANES // 4  # frames in flight, which hides the latency of the sums
 
 
@@ -37,23 +36,23 @@ cdef inline void visit(
     Moments moments, Py_ssize_t at, const float* frames, const float* shares, uint64_t chosen, bint squares
 ) noexcept nogil:
     """Add WIDEST features of the `chosen` frames to one component's sums. Frame BLOCK has no share."""
-    cdef vec first[CHAINS][GROUP]
-    cdef vec second[CHAINS][GROUP]
+    cdef vec first[CHAINS][PER_WIDEST]
+    cdef vec second[CHAINS][PER_WIDEST]
     cdef vec offset, weighted
     cdef size_t chain, t, v
     for chain in range(CHAINS):
-        for v in range(GROUP):
+        for v in range(PER_WIDEST):
             first[chain][v] = second[chain][v] = splat(0)
     while chosen:
         for chain in range(CHAINS):
             t = __builtin_ctzll(chosen) if chosen else BLOCK
             chosen &= chosen - 1
-            for v in range(GROUP):
+            for v in range(PER_WIDEST):
                 offset = load(frames + t * WIDEST + v * LANES) - load(moments.means + at + v * LANES)
                 weighted = offset * splat(shares[t * WIDEST])
                 first[chain][v] += weighted
                 second[chain][v] += weighted * offset
-    for v in range(GROUP):
+    for v in range(PER_WIDEST):
         for chain in range(1, CHAINS):
             first[0][v] += first[chain][v]
             second[0][v] += second[chain][v]

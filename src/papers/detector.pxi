@@ -2,9 +2,10 @@
 
 cimport cython
 from libc.stdint cimport int64_t
-from libc.string cimport memcpy, memmove
+from libc.string cimport memmove
 
 from kernels cimport mixture
+from simd cimport copy_floats
 
 
 cdef float SILENCE = -16  # log energy of a frame, about -95 dBFS
@@ -99,7 +100,7 @@ cdef class PaperDetector(Detector):
         self.turns.hear(active)
         self.turns.state.frames_heard += 1
         self.state.step_has_sound |= active
-        memcpy(self.frames + row * self.n_features, frame, self.n_features * sizeof(float))
+        copy_floats(self.frames + row * self.n_features, frame, self.n_features)
         self.state.filled += 1
         if self.state.filled == self.step:
             if self.state.step_has_sound:

@@ -12,6 +12,7 @@ ctypedef fused sample_t:
 
 
 cdef enum:
+    MOST_CHANNELS = 64
     PROBE_STRIDE = 16  # polarity is judged from one sample in this many,
     PROBE_BLOCK = 1024  # and reviewed at fixed places, so that chunking cannot change it
 
@@ -30,6 +31,8 @@ cdef class Downmix(Stage):
     cdef double* agreements  # covariance of each channel with the mix
 
     def __init__(self, Py_ssize_t n_channels):
+        if not 1 <= n_channels <= MOST_CHANNELS:
+            raise ValueError(f"there must be from 1 to {MOST_CHANNELS} channels")
         self.n_channels = n_channels
         self.signs = <float*>self.remember("signs", n_channels, np.float32)
         self.previous = <double*>self.remember("previous", n_channels, np.float64)
@@ -59,16 +62,30 @@ cdef class Downmix(Stage):
             self.agreements[c] *= 0.9
 
 
-cdef inline void probe(Downmix self, const sample_t* frame, double scale) noexcept nogil:
-    cdef Py_ssize_t c
-    cdef double step, mix = 0
-    for c in range(self.n_channels):
-        mix += (frame[c] * scale - self.previous[c]) * self.signs[c]
-    for c in range(self.n_channels):
-        step = (frame[c] * scale - self.previous[c]) * self.signs[c]
-        self.powers[c] += step * step
-        self.agreements[c] += step * mix
-        self.previous[c] = frame[c] * scale
+cdef inline void probe(
+    Downmix self, const sample_t* pcm, Py_ssize_t n, Py_ssize_t n_channels, double scale
+) noexcept nogil:
+    """Look at the samples among the next n whose turn it is. Local copies let stereo stay in registers."""
+    cdef double previous[MOST_CHANNELS]
+    cdef double powers[MOST_CHANNELS]
+    cdef double agreements[MOST_CHANNELS]
+    cdef double steps[MOST_CHANNELS]
+    cdef double mix
+    cdef Py_ssize_t c, i = (PROBE_STRIDE - self.state.n_samples % PROBE_STRIDE) % PROBE_STRIDE
+    for c in range(n_channels):
+        previous[c], powers[c], agreements[c] = self.previous[c], self.powers[c], self.agreements[c]
+    while i < n:
+        mix = 0
+        for c in range(n_channels):
+            steps[c] = (pcm[i * n_channels + c] * scale - previous[c]) * self.signs[c]
+            previous[c] = pcm[i * n_channels + c] * scale
+            mix += steps[c]
+        for c in range(n_channels):
+            powers[c] += steps[c] * steps[c]
+            agreements[c] += steps[c] * mix
+        i += PROBE_STRIDE
+    for c in range(n_channels):
+        self.previous[c], self.powers[c], self.agreements[c] = previous[c], powers[c], agreements[c]
 
 
 cdef inline void mix_down(
@@ -89,7 +106,7 @@ cdef void downmix(Downmix self, const sample_t* pcm, Py_ssize_t n, float* mono) 
         scale = 1.0 / 32768
     elif sample_t is int32_t:
         scale = 1.0 / 2147483648.0
-    cdef Py_ssize_t count, i, n_channels = self.n_channels
+    cdef Py_ssize_t count, n_channels = self.n_channels
     cdef float signs[2]  # a local copy cannot alias the output, so the usual layouts vectorise
     if n_channels == 1:
         signs[0] = 1
@@ -101,12 +118,10 @@ cdef void downmix(Downmix self, const sample_t* pcm, Py_ssize_t n, float* mono) 
         if n_channels == 2:
             signs[0], signs[1] = self.signs[0], self.signs[1]
             mix_down(pcm, count, 2, signs, scale / 2, mono)
+            probe(self, pcm, count, 2, scale)
         else:
             mix_down(pcm, count, n_channels, self.signs, scale / n_channels, mono)
-        i = (PROBE_STRIDE - self.state.n_samples % PROBE_STRIDE) % PROBE_STRIDE
-        while i < count:
-            probe(self, pcm + i * n_channels, scale)
-            i += PROBE_STRIDE
+            probe(self, pcm, count, n_channels, scale)
         self.state.n_samples += count
         if self.state.n_samples % PROBE_BLOCK == 0:
             self.review()

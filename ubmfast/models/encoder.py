@@ -31,10 +31,16 @@ class Layer:
     scale: NDArray[np.float32]
     bias: NDArray[np.float32]
 
+    def values(self) -> NDArray[np.float32]:
+        """The weights as numbers."""
+        return np.left_shift(self.weights, 16, dtype=np.uint32, order="C").view(np.float32)
+
     def output_width(self, widths: list[int]) -> int:
         """Values a tick, given those of the buffers before. The core trusts the shapes, so all are checked here."""
         n_out, n_taps, n_in = self.weights.shape
-        values = (self.weights.astype(np.uint32) << 16).view(np.float32), self.scale, self.bias
+        if self.weights.dtype != np.uint16:
+            raise ValueError("an encoder's weights must be the bits of bfloat16 values")
+        values = self.values(), self.scale, self.bias
         if not (
             all(type(number) is int for number in (self.source, *self.lags, self.skip or 0))
             and 0 <= self.source < len(widths)
@@ -42,9 +48,9 @@ class Layer:
             and all(0 <= lag <= LONGEST_LAG for lag in self.lags)
             and (self.skip is None or (self.skip in self.lags and n_in == n_out))
             and min(n_in, n_out) > 0
+            and n_taps * n_in <= WIDEST
             and widths[self.source] % n_in == n_out % 32 == 0
             and widths[self.source] // n_in * n_out <= WIDEST
-            and self.weights.dtype == np.uint16
             and self.scale.shape == self.bias.shape == (n_out,)
             and all((np.abs(array) < 1e6).all() for array in values)
         ):
