@@ -1,14 +1,15 @@
 """F1 and DER of every preset on the dev sets and on harder programmes, and F1 against latency.
 
-python benchmarks/accuracy.py
+python benchmarks/accuracy.py [--write]
 """
 
+import textwrap
 from typing import Any
 
 import numpy as np
 from dataset import DEV_SETS, RATE, Programme, dev_set
 from programmes import RECIPES, hard_set
-from timing import table
+from report import publish, table
 
 import ubmfast
 from ubmfast.scoring import handovers
@@ -52,10 +53,12 @@ def placement(programmes: list[Programme]) -> str:
 
 def main() -> None:
     dev, hard = {name: dev_set(name) for name in DEV_SETS}, {name: hard_set(name) for name in RECIPES}
-    for sets in (dev, hard):
-        print(table(["F1 / DER", *sets], ([row, *cells(sets, **options)] for row, options in ROWS.items())), flush=True)
-    print(table(["Latency", *dev], ([f"{latency} s", *cells(dev, latency=latency)] for latency in LATENCIES)))
-    print(placement(dev["studio"] + dev["bulletin"] + dev["talk"]))
+    for mark, sets in {"dev": dev, "hard": hard}.items():
+        publish(mark, table(["F1 / DER", *sets], ([row, *cells(sets, **options)] for row, options in ROWS.items())))
+    publish(
+        "latency", table(["Latency", *dev], ([f"{latency} s", *cells(dev, latency=latency)] for latency in LATENCIES))
+    )
+    publish("placement", textwrap.fill(placement(dev["studio"] + dev["bulletin"] + dev["talk"]), 120))
 
 
 if __name__ == "__main__":

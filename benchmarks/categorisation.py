@@ -8,7 +8,7 @@ Only the choice of frames differs. The divergence and the peak picking are the c
 from dataclasses import replace
 from itertools import pairwise
 
-from timing import table
+from report import publish, table
 
 # isort: split
 import numpy as np
@@ -77,7 +77,7 @@ def main() -> None:
         for method, scores in curves.items():
             printed, best = scores[STRICTNESS.index(1)], max(scores, key=lambda score: score.f1)
             rows.append([group, method, *(f"{s.far:.1f}% / {s.mdr:.1f}% / {s.f1:.2f}" for s in (printed, best))])
-    print(table(["Sets", "Frames", "FAR / MDR / F1 at the printed thresholds", "At the best thresholds"], rows))
+    publish("categorisation", table(["Sets", "Frames", "FAR / MDR / F1 at the printed thresholds", "At the best thresholds"], rows))
     save_plot("categorisation", panels, "false alarms, %", "missed changes, %", xlim=(0, 100), ylim=(0, 100))
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ubmfast import Turn
 from ubmfast.audio.folders import find_audio
 from ubmfast.audio.opening import open_audio
+from ubmfast.audio.pcm import to_mono
 from ubmfast.io.rttm import read_rttm
 from ubmfast.storage.files import replacing
 
@@ -48,6 +49,15 @@ def decode(path: Path) -> NDArray[np.int16]:
 def dev_set(name: str) -> list[Programme]:
     paths = find_audio(folder(f"dev/{name}"))
     return [Programme(decode(path), read_rttm(path.with_suffix(".rttm"))[path.stem]) for path in paths]
+
+
+def spliced_speech() -> NDArray[np.int16]:
+    """An hour and a half of programmes, end to end."""
+    return np.concatenate([programme.samples for name in DEV_SETS[:3] for programme in dev_set(name)])
+
+
+def as_stereo(mono: NDArray[np.int16], rate: int = 48000) -> NDArray[np.int16]:
+    return np.outer(to_mono(mono, RATE, rate), (16000, 12000)).astype(np.int16)
 
 
 def dev_speakers() -> dict[str, NDArray[np.int16]]:

@@ -10,7 +10,7 @@ The incremental methods get half a second at a time.
 from collections.abc import Callable, Iterable
 from functools import reduce
 
-from timing import table
+from report import publish, table
 
 # isort: split
 import numpy as np
@@ -114,7 +114,7 @@ def main() -> None:
             )
         rows = [[name, *(f"{rate:.1f}%" for rate in rates)] for name, (_, rates) in curves.items()]
         heading = [f"Enrolment: {enrolment}", *(f"{seconds} s" for seconds in LENGTHS)]
-        print(table(heading, [*rows, ["clips", *map(len, tests)]]), flush=True)
+        publish(f"identification {enrolment}", table(heading, [*rows, ["clips", *map(len, tests)]]))
     save_plot("identification", panels, "test length, s", "named right, of 50 speakers, %", ylim=(0, 100))
 
 

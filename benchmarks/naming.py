@@ -1,6 +1,6 @@
 """Named speakers: how often a bank names the right person or a stranger, and what it costs.
 
-    python benchmarks/naming.py
+    python benchmarks/naming.py [--write]
 
 The two ways to enrol and the 3 s clips are those of identification.py. Exits with 1 if a target is missed.
 """
@@ -10,12 +10,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from timing import machine, race, table
+from timing import race
 
 # isort: split
 import numpy as np
 from dataset import RATE, dev_set, dev_speakers
 from identification import ENROLMENTS, divide
+from report import Target, publish_targets
 
 import ubmfast
 
@@ -81,14 +82,7 @@ def cost(folder: Path) -> list[Row]:
 def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         rows = [row for enrolment in ENROLMENTS for row in accuracy(Path(folder), enrolment)] + cost(Path(folder))
-    print(f"{machine()}.\n")
-    print(
-        table(
-            ["", "Measured", "Target"],
-            ([what, f"{found:.1f}", f"{side} {target}"] for what, found, side, target in rows),
-        )
-    )
-    return any(found < target if side == "at least" else found > target for _, found, side, target in rows)
+    return publish_targets("naming", [Target(*row) for row in rows])
 
 
 if __name__ == "__main__":

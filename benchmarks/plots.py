@@ -1,11 +1,10 @@
-"""Line plots for the docs."""
+"""Line plots, saved here or, with --write, in the manual."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
-
-FIGURES = Path(__file__).parents[1] / "docs" / "figures"
+from report import DOCS, WRITE
 
 Curves = Mapping[str, tuple[Sequence[float], Sequence[float]]]
 
@@ -21,5 +20,4 @@ def save_plot(name: str, panels: Mapping[str, Curves], x_label: str, y_label: st
         axes.grid(alpha=0.3)
     figure.axes[0].set_ylabel(y_label)
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center")
-    FIGURES.mkdir(exist_ok=True)
-    figure.savefig(FIGURES / f"{name}.png", dpi=90, metadata={"Software": None})
+    figure.savefig((DOCS / "figures" if WRITE else Path()) / f"{name}.png", dpi=90, metadata={"Software": None})

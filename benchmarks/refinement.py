@@ -8,7 +8,7 @@ from dataclasses import replace
 from accuracy import evaluate
 from dataset import DEV_SETS, dev_set
 from plots import save_plot
-from timing import table
+from report import publish, table
 
 import ubmfast
 
@@ -29,7 +29,7 @@ def main() -> None:
             totals.append(sum(scores, ubmfast.Score()))
             rows.append([name, stage, *(f"{score.far:.1f} / {score.mdr:.1f}" for score in (*scores, totals[-1]))])
         curves[name.replace("`", "")] = ([total.far for total in totals], [total.mdr for total in totals])
-    print(table(["FAR / MDR, %", "After", *sets, "all"], rows))
+    publish("refinement", table(["FAR / MDR, %", "After", *sets, "all"], rows))
     title = "refinement moves each from right to left"
     save_plot("refinement", {title: curves}, "false alarms, %", "missed changes, %", xlim=(0, 100), ylim=(0, 100))
 

@@ -1,6 +1,6 @@
 """A month of varied audio through one stream: memory, speed, timestamps and accuracy must not drift.
 
-    python benchmarks/soak.py [DAYS] [PRESET]
+    python benchmarks/soak.py [--write] [DAYS] [PRESET]
 
 The first and the last hour are the same spliced dev programmes. Between them come all dev sets in random order, at
 random gains and speeds (which makes ever new voices), with music and silence. Exits with 1 if a check fails.
@@ -11,12 +11,13 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from timing import machine, resident, table
+from timing import resident
 
 # isort: split
 import numpy as np
 from dataset import DEV_SETS, RATE, decode, dev_set, folder
 from numpy.typing import NDArray
+from report import ARGUMENTS, publish, table
 
 import ubmfast
 from ubmfast.audio.folders import find_audio
@@ -45,7 +46,7 @@ def play(segmenter: ubmfast.Segmenter, pieces: Iterable[Samples]) -> Iterator[ub
 
 
 def main() -> int:
-    days, preset = float((sys.argv[1:] or [30])[0]), (sys.argv[2:] or ["broadcast"])[0]
+    days, preset = float((ARGUMENTS or [30])[0]), (ARGUMENTS[1:] or ["broadcast"])[0]
     sets = {name: dev_set(name) for name in DEV_SETS}
     recordings = [p.samples for programmes in sets.values() for p in programmes] + [
         *map(decode, find_audio(folder("train/music")))
@@ -90,8 +91,8 @@ def main() -> int:
         ("F1, first and last hour", f"{first.f1:.3f}, {last.f1:.3f}", last.f1 > first.f1 - 0.02),
         ("DER, first and last hour", f"{first.der:.1f}%, {last.der:.1f}%", last.der < first.der + 3),
     ]
-    print(f"{machine()}. `{preset}`, {segmenter.time / 86400:.1f} days.\n")
-    print(table(["", "Measured", "Holds"], ([what, found, "yes" if holds else "no"] for what, found, holds in checks)))
+    rows = ([what, found, "yes" if holds else "no"] for what, found, holds in checks)
+    publish("soak", table([f"`{preset}`, {segmenter.time / 86400:.0f} days", "Measured", "Holds"], rows))
     return not all(holds for _, _, holds in checks)
 
 

@@ -1,41 +1,39 @@
-"""Timing side by side. Import it first: it holds numpy to one thread."""
+"""Timing side by side. Import it first: it holds the numerical libraries to one thread."""
 
 import os
-import platform
+import subprocess
+import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
+from collections.abc import Callable
 
-os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
+
+# A command must start as it does for a user, so that limit is lifted for it.
+USERS_ENVIRONMENT = {
+    name: value for name, value in os.environ.items() if not name.endswith(("_NUM_THREADS", "DONTWRITEBYTECODE"))
+}
 
 
-def race(entrants: dict[str, Callable[[], object]], rounds: int = 7) -> dict[str, float]:
+def race(
+    entrants: dict[str, Callable[[], object]], rounds: int = 7, clock: Callable[[], float] = time.process_time
+) -> dict[str, float]:
     """Each one's best CPU seconds. They take turns, so that a busy moment of the machine hits them alike."""
     best = dict.fromkeys(entrants, float("inf"))
     for _ in range(rounds):
         for name, run in entrants.items():
-            started = time.process_time()
+            started = clock()
             run()
-            best[name] = min(best[name], time.process_time() - started)
+            best[name] = min(best[name], clock() - started)
     return best
+
+
+def python(*args: object) -> Callable[[], object]:
+    """A whole process, to be raced by the wall clock."""
+    command = [sys.executable, *map(str, args)]
+    return lambda: subprocess.run(command, input=b"", capture_output=True, check=True, env=USERS_ENVIRONMENT)
 
 
 def resident() -> float:
     """This process's resident memory in MB, on Linux."""
     with open("/proc/self/statm") as file:
         return int(file.read().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
-
-
-def machine() -> str:
-    from ubmfast.native import ISA
-
-    info = Path("/proc/cpuinfo")
-    names = (
-        [line.split(": ")[1] for line in info.read_text().splitlines() if "model name" in line] if info.exists() else []
-    )
-    return f"{names[0] if names else platform.machine()}, {ISA} build"
-
-
-def table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """A Markdown table, as the docs hold them."""
-    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in (heading, ["---"] * len(heading), *rows)) + "\n"

@@ -1,4 +1,4 @@
-"""Synthesise the bulletin that `ubmfast demo` plays, and its true turns.
+"""Synthesise the bulletin that `ubmfast demo` plays, its true turns, and the excerpt that `ubmfast bench` loops.
 
     pip install piper-tts huggingface_hub
     python docs/make_demo.py
@@ -7,6 +7,7 @@ The voices are Piper's `ljspeech`, `john` and `cori`, from huggingface.co/rhassp
 Piper samples its prosody, so each run gives a slightly different reading.
 """
 
+import wave
 from pathlib import Path
 
 import av
@@ -73,6 +74,12 @@ def main() -> None:
         frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
         frame.sample_rate = RATE
         container.mux(stream.encode(frame) + stream.encode(None))
+
+    last_turns = {turn.speaker: turn for turn in turns}.values()
+    excerpt = np.concatenate([samples[round(turn.start * RATE) :][: 4 * RATE] for turn in last_turns])
+    with wave.open(str(OUTPUT.with_name("excerpt.wav")), "wb") as file:
+        file.setparams((1, 1, RATE, 0, "NONE", ""))
+        file.writeframes(np.uint8(np.round(excerpt / np.abs(excerpt).max() * 127) + 128).tobytes())
 
 
 if __name__ == "__main__":

@@ -7,39 +7,30 @@ import audioflux
 import kaldi_native_fbank as knf
 import librosa
 import numpy as np
+from baseline import scipy_mfcc
+from contests import Contest, fastest
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose
-from scipy import fft
 
 import ubmfast
-from contests import Contest, fastest
+from ubmfast.interop.librosa import front_end as like_librosa
 
 RATE, SECONDS = 16000, 300
-
-
-def scipy_mfcc(samples, front_end, block=128):
-    """In blocks that fit the cache. It leaves out pre-emphasis and DC removal, which flatters it."""
-    window, filters, cosines = front_end.window_weights(), front_end.mel_filters(), front_end.cosines().T.copy()
-    filters = np.repeat(filters.T, 2, 0)  # so that the product also adds the real and imaginary squares
-    frames = sliding_window_view(samples, front_end.frame_length)[:: front_end.hop_length]
-    out, padded = np.empty((len(frames), front_end.n_mfcc), np.float32), np.zeros((block, front_end.fft_size), np.float32)
-    for start in range(0, len(frames), block):
-        rows = frames[start : start + block]
-        np.multiply(rows, window, out=padded[: len(rows), : len(window)])
-        parts = fft.rfft(padded[: len(rows)]).view(np.float32)
-        bands = np.square(parts, out=parts) @ filters
-        np.matmul(np.log(np.maximum(bands, front_end.floor, out=bands), out=bands), cosines, out=out[start : start + block])
-    return out
+LIBROSA = {"sr": RATE, "n_fft": 512, "win_length": 400, "window": "hamming", "center": False}
+LIBROSA |= {"n_mels": 32, "fmin": 60, "fmax": 7400, "n_mfcc": 17}
 
 
 def _librosa(samples, hop):
-    options = {"n_fft": 512, "win_length": 400, "window": "hamming", "center": False, "fmin": 60, "fmax": 7400}
-    return librosa.feature.mfcc(y=samples, sr=RATE, n_mfcc=17, n_mels=32, hop_length=hop, **options).T[:, 1:]
+    return librosa.feature.mfcc(y=samples, hop_length=hop, **LIBROSA).T[:, 1:]
 
 
 def _kaldi(samples, hop):
     options = knf.MfccOptions()
-    options.frame_opts.dither, options.frame_opts.frame_shift_ms, options.frame_opts.window_type = 0, hop / 16, "hamming"
+    options.frame_opts.dither, options.frame_opts.frame_shift_ms, options.frame_opts.window_type = (
+        0,
+        hop / 16,
+        "hamming",
+    )
     options.mel_opts.num_bins, options.mel_opts.low_freq, options.mel_opts.high_freq = 32, 60, 7400
     options.num_ceps, options.cepstral_lifter, options.use_energy = 17, 0, False
     extractor = knf.OnlineMfcc(options)
@@ -60,21 +51,19 @@ def _audioflux(samples, hop):
 
 def _check_mfcc(samples, hop, name, ours, theirs):
     """Each peer has conventions of its own, so ubmfast is set to those."""
-    front_end, loud = partial(ubmfast.FrontEnd, hop_length=hop), slice(None)
+    front_end = partial(ubmfast.FrontEnd, hop_length=hop)
+    assert_allclose(ours, ubmfast.mfcc(samples, RATE, front_end()), atol=0.05)  # whichever build made them
     if name == "blocked scipy.fft":
         ours = ubmfast.mfcc(samples, RATE, front_end(preemphasis=0, remove_dc=False))
     elif name == "kaldi-native-fbank":
         ours = ubmfast.mfcc(samples, RATE, front_end(floor=2.0**-23))
     elif name == "librosa":
-        from ubmfast.interop.librosa import front_end as like_librosa
-
-        options = {"n_fft": 512, "win_length": 400, "window": "hamming", "center": False, "fmin": 60, "fmax": 7400}
-        ours = ubmfast.mfcc(samples, RATE, like_librosa(sr=RATE, n_mfcc=17, n_mels=32, hop_length=hop, **options))[:, 1:]
+        ours = ubmfast.mfcc(samples, RATE, like_librosa(hop_length=hop, **LIBROSA))[:, 1:]
     else:  # audioflux's frames are as long as its FFT, and its bands are its own: the cepstra must move together
         ours = ubmfast.mfcc(samples, RATE, front_end(frame_length=512, preemphasis=0, floor=1e-8))
         assert np.mean([np.corrcoef(a, b)[0, 1] for a, b in zip(ours.T, theirs.T, strict=True)]) > 0.95
         return
-    assert_allclose(ours[loud], theirs[loud], atol=0.05)
+    assert_allclose(ours, theirs, atol=0.05)
 
 
 def mfcc(speech) -> Iterator[Contest]:

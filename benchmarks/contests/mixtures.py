@@ -7,13 +7,12 @@ from itertools import product
 
 import numpy as np
 import torch
+from contests import Contest, fastest
 from numpy.testing import assert_allclose
-from sklearn.mixture import GaussianMixture
 
 import ubmfast
-from contests import Contest, fastest
+import ubmfast.interop.sklearn
 from ubmfast.interop import kaldi
-from ubmfast.interop import sklearn as adapter
 from ubmfast.train.ubm import train_ubm
 
 BLOCKS = (128, 256, 512, 1024, 2048, 4096)
@@ -42,14 +41,14 @@ def _blocked(xp, frames, matrix, accumulate, block):
     scores, statistics = xp.empty(len(frames), dtype=xp.float32), xp.zeros(matrix.shape, dtype=xp.float64)
     powers, ones = xp.ones((1 + 2 * n, block), dtype=xp.float32), xp.ones(len(matrix), dtype=xp.float32)
     joint = xp.empty((len(matrix), block), dtype=xp.float32)
-    floor = xp.full((block,), -80.0, dtype=xp.float32)
+    floor = xp.full((block,), -40.0, dtype=xp.float32)
     for start in range(0, len(frames), block):
         powers[1 : 1 + n] = frames[start : start + block].T
         xp.square(powers[1 : 1 + n], out=powers[1 + n :])
         peaks = xp.amax(xp.matmul(matrix, powers, out=joint), 0)
         joint -= peaks
         if accumulate or xp is torch:  # denormals would cost far more than this pass
-            xp.maximum(joint, floor + 40, out=joint)
+            xp.maximum(joint, floor, out=joint)
         totals = ones @ xp.exp(joint, out=joint)
         if accumulate:
             statistics += joint @ (powers / totals).T
@@ -59,22 +58,27 @@ def _blocked(xp, frames, matrix, accumulate, block):
 
 def _m_step(statistics):
     counts, (sums, squares) = statistics[:, :1] + 1e-9, np.split(statistics[:, 1:], 2, axis=1)
-    return ubmfast.Mixture(counts[:, 0] / counts.sum(), sums / counts, np.maximum(squares / counts - (sums / counts) ** 2, FLOOR))
+    return ubmfast.Mixture(
+        counts[:, 0] / counts.sum(), sums / counts, np.maximum(squares / counts - (sums / counts) ** 2, FLOOR)
+    )
 
 
 def _iteration(xp, frames, ubm, block):
     return _m_step(_blocked(xp, frames, _matrix(ubm), True, block))
 
 
-def _estimator(ubm, kind):
-    model = adapter.GaussianMixture.from_mixture(ubm)
+def _estimator(ubm, build=None):
+    """One build's adapter, or scikit-learn's own."""
+    model = (build or ubmfast).interop.sklearn.GaussianMixture.from_mixture(ubm)
     for name in ("weights_", "means_", "covariances_", "precisions_", "precisions_cholesky_"):
         setattr(model, name, np.float32(getattr(model, name)))
-    return model.to_sklearn() if kind is GaussianMixture else model
+    return model if build else model.to_sklearn()
 
 
 def _sklearn_scores(model, frames, block):
-    return np.concatenate([model.score_samples(frames[start : start + block]) for start in range(0, len(frames), block)])
+    return np.concatenate(
+        [model.score_samples(frames[start : start + block]) for start in range(0, len(frames), block)]
+    )
 
 
 def _sklearn_statistics(model, frames, block):
@@ -84,13 +88,15 @@ def _sklearn_statistics(model, frames, block):
 
 def _sklearn_iteration(ubm, frames):
     """Its own two steps, without the checks and the closing E step that `fit` adds."""
-    model = _estimator(ubm, GaussianMixture)
+    model = _estimator(ubm)
     model._m_step(frames, model._e_step(frames)[1])
     return ubmfast.Mixture(model.weights_, model.means_, model.covariances_)
 
 
 def _our_iteration(build, ubm, frames):
-    return build.models.estimation.maximise(ubm, build.Mixture(ubm.weights, ubm.means, ubm.variances).statistics(frames), FLOOR)
+    return build.models.estimation.maximise(
+        ubm, build.Mixture(ubm.weights, ubm.means, ubm.variances).statistics(frames), FLOOR
+    )
 
 
 def _check_statistics(_, ours, theirs):
@@ -104,7 +110,7 @@ def _check_models(_, ours, theirs):
 
 
 def _contests(frames, ubm) -> Iterator[Contest]:
-    (n_components, n_features), matrix, model = ubm.means.shape, _matrix(ubm), _estimator(ubm, GaussianMixture)
+    (n_components, n_features), matrix, model = ubm.means.shape, _matrix(ubm), _estimator(ubm)
     small, size = n_features == 16 and n_components <= 256, f"{n_components:,} x {n_features}"
     work = {"amount": len(frames) / 1e6, "unit": " M frames/s"}
     terms = 2 * len(frames) * n_components * n_features
@@ -118,7 +124,8 @@ def _contests(frames, ubm) -> Iterator[Contest]:
     yield Contest(
         f"GMM log-likelihood, {size}",
         lambda build: partial(own(build).log_likelihood, frames),
-        blocked(_blocked, matrix, False) | {"scikit-learn": fastest(partial(_sklearn_scores, model, frames), BLOCKS[2:])},
+        blocked(_blocked, matrix, False)
+        | {"scikit-learn": fastest(partial(_sklearn_scores, model, frames), BLOCKS[2:])},
         lambda _, ours, theirs: assert_allclose(ours, theirs, rtol=1e-3, atol=0.05),
         4 if small else 2,
         multiply_adds=terms,
@@ -128,7 +135,8 @@ def _contests(frames, ubm) -> Iterator[Contest]:
     yield Contest(
         f"Sufficient statistics, {size}",
         lambda build: partial(own(build).statistics, frames),
-        blocked(_blocked, matrix, True) | {"scikit-learn": fastest(partial(_sklearn_statistics, model, frames), BLOCKS[2:])},
+        blocked(_blocked, matrix, True)
+        | {"scikit-learn": fastest(partial(_sklearn_statistics, model, frames), BLOCKS[2:])},
         _check_statistics,
         3 if small else 1.5,
         multiply_adds=2 * terms,
@@ -149,11 +157,13 @@ def mixtures(speech) -> Iterator[Contest]:
     for n_features, n_components in product((16, 39), (64, 256, 1024)):
         frames = features(speech, n_features)
         # The model is trained on other frames than it scores.
-        yield from _contests(frames[: WORK // n_components].copy(), train_ubm(frames[-80_000:], n_components, iterations=8))
+        yield from _contests(
+            frames[: WORK // n_components].copy(), train_ubm(frames[-80_000:], n_components, iterations=8)
+        )
 
 
-def _fit(ubm, kind, frames):
-    model = _estimator(ubm, kind).set_params(warm_start=True, max_iter=5, tol=0)
+def _fit(ubm, build, frames):
+    model = _estimator(ubm, build).set_params(warm_start=True, max_iter=3, tol=0)
     with warnings.catch_warnings(action="ignore"):
         return ubmfast.Mixture(model.fit(frames).weights_, model.means_, model.covariances_)
 
@@ -162,20 +172,20 @@ def estimator(speech) -> Iterator[Contest]:
     """The scikit-learn adapter against scikit-learn, through the same public calls, in float32."""
     frames = features(speech, 16)
     for n_components in (64, 256):
-        ubm, rows = train_ubm(frames[-80_000:], n_components, iterations=8), frames[: WORK // n_components]
+        ubm, rows = train_ubm(frames[-80_000:], n_components, iterations=8), frames[:200_000]
         work = {"target": 10, "amount": len(rows) / 1e6, "unit": " M frames/s"}
         for method in ("score_samples", "predict_proba"):
             yield Contest(
                 f"`GaussianMixture.{method}`, {n_components} x 16",
-                lambda build, m=method, u=ubm, x=rows: partial(getattr(_estimator(u, None), m), x),
-                {"scikit-learn": partial(getattr(_estimator(ubm, GaussianMixture), method), rows)},
+                lambda build, m=method, u=ubm, x=rows: partial(getattr(_estimator(u, build), m), x),
+                {"scikit-learn": partial(getattr(_estimator(ubm), method), rows)},
                 lambda _, ours, theirs: assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3),
                 **work,
             )
         yield Contest(
-            f"`GaussianMixture.fit`, 5 iterations, {n_components} x 16",
-            lambda build, u=ubm, x=rows: partial(_fit, u, None, x),
-            {"scikit-learn": partial(_fit, ubm, GaussianMixture, rows)},
+            f"`GaussianMixture.fit`, 3 iterations, {n_components} x 16",
+            lambda build, u=ubm, x=rows: partial(_fit, u, build, x),
+            {"scikit-learn": partial(_fit, ubm, None, rows)},
             _check_models,
             **work,
         )

@@ -1,5 +1,6 @@
 """Whole presets. Methods this different cannot agree exactly, so each must find its share of the true changes."""
 
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
@@ -7,15 +8,17 @@ from itertools import pairwise
 import numpy as np
 import onnxruntime
 import ruptures
+from baseline import scipy_mfcc
+from contests import Contest, fastest
 from dataset import RATE, dev_set
 from huggingface_hub import hf_hub_download
 
 import ubmfast
-from contests import Contest, fastest
-from contests.features import scipy_mfcc
 from ubmfast import Turn
 
-CHANCE = 0.3  # F1; cutting these programmes at random scores about 0.2
+warnings.filterwarnings("ignore", "New behaviour", module="ruptures")
+
+LEAST_F1 = 0.5
 WINDOW = 10 * RATE  # of pyannote's model
 
 
@@ -40,15 +43,28 @@ def _pyannote(session, samples, batch):
     return _turns([*cuts, len(samples) / RATE])
 
 
+def encoder(speech) -> Iterator[Contest]:
+    """It has no peer. Its 16-bit multiply-adds are set against the float peak, which they can pass."""
+    model, seconds = ubmfast.shipped_model("encoder"), 120
+    frames, widths, per_tick = ubmfast.log_mel(speech[: seconds * RATE], RATE, model.front_end), [160], 0
+    for layer in model.layers:
+        widths.append(layer.output_width(widths))
+        per_tick += widths[-1] * layer.weights[0].size
+
+    def ours(build):
+        return partial(build.native.core.Encoder(build.shipped_model("encoder")._network, 8).encode, frames)
+
+    yield Contest("The encoder", ours, {}, None, 0, seconds, "x", per_tick * len(frames) / 2, peak_target=0.6)
+
+
 def segmenters(speech) -> Iterator[Contest]:
     programme = dev_set("studio")[0]
     samples = np.float32(programme.samples / 32768)
 
     def check(preset, name, ours, theirs):
         scores = [ubmfast.score(programme.turns, turns).f1 for turns in (ours.turns, theirs)]
-        print(f"F1 of {preset}: {scores[0]:.2f}; of {name}: {scores[1]:.2f}")
-        assert scores[1] > CHANCE
-        assert scores[0] > CHANCE or preset == "paper"  # which is no better than chance; see docs/papers.md
+        assert scores[1] > LEAST_F1
+        assert scores[0] > LEAST_F1 or preset == "paper"  # which misses most changes; see docs/papers.md
 
     def contest(preset, peers, target, what="whole"):
         def ours(build):

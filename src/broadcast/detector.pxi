@@ -95,7 +95,10 @@ cdef class BroadcastDetector(Detector):
 
     cdef void hear(self, const float* log_mel) noexcept nogil:
         cdef Py_ssize_t tick
-        for tick in range(self.encoder.batch if self.encoder.hear(log_mel) else 0):
+        if not self.encoder.hear(log_mel):
+            return
+        lap(self.stopwatch, ENCODING)
+        for tick in range(self.encoder.batch):
             self.state.n_ticks += 1
             if self.state.n_ticks > self.encoder.network.delay and self.ticks_owed():
                 self.take_tick(self.encoder.voice(tick), self.encoder.activity(tick))

@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
-from simd cimport LANES, PER_WIDEST, WIDEST, fold, load, splat, store, vec
+from simd cimport LANES, PER_WIDEST, WIDEST, copy_floats, fold, load, splat, store, vec
 
 
 cdef enum:
@@ -16,40 +16,65 @@ cdef struct Filter:
     Py_ssize_t n_taps  # a multiple of WIDEST
     int coarseness  # neighbouring 2 ** coarseness phases share a row, which bounds the table at awkward rates
     const float* taps  # (phases, n_taps)
-    # Where `up` divides WIDEST, every run of WIDEST outputs is one banded matrix times the samples.
-    Py_ssize_t n_rows  # of that matrix, less those that are all zero; or none
+    # At usual rates, each run of WIDEST outputs is the samples times one of a few banded matrices.
+    Py_ssize_t n_matrices  # after which the phases repeat; none at awkward rates
+    Py_ssize_t n_rows  # of each, less those that are all zero
+    int64_t inverse  # of down, modulo up: it turns a phase into the output's place in that cycle
     const int32_t* rows  # the sample that each multiplies
-    const float* bands  # (up, n_rows, WIDEST)
+    const float* matrices  # (n_matrices, n_rows, WIDEST)
 
 
-cdef inline void filter_bands(
+cdef inline void multiply_runs(
+    const Filter* bank, const float** inputs, const float** matrices, float* products, bint one_matrix
+) noexcept nogil:
+    cdef vec sums[RUNS][PER_WIDEST]
+    cdef const float* taps
+    cdef Py_ssize_t run, row, v
+    for run in range(RUNS):
+        for v in range(PER_WIDEST):
+            sums[run][v] = splat(0)
+    for row in range(bank.n_rows):
+        for run in range(RUNS):
+            taps = matrices[0 if one_matrix else run] + row * WIDEST
+            for v in range(PER_WIDEST):
+                sums[run][v] += splat(inputs[run][bank.rows[row]]) * load(taps + v * LANES)
+    for run in range(RUNS):
+        for v in range(PER_WIDEST):
+            store(products + run * WIDEST + v * LANES, sums[run][v])
+
+
+cdef inline void filter_runs(
     const Filter* bank, const float* samples, int64_t phase, Py_ssize_t n_out, float* out
 ) noexcept nogil:
-    """`filter_samples` with outputs across the lanes. It reads as far as the last run of WIDEST would need."""
-    cdef vec sums[RUNS][PER_WIDEST]
-    cdef float last[RUNS * WIDEST]
+    """`filter_samples` with outputs across the lanes. It reads, and ignores, what whole runs need on either side."""
+    cdef float products[RUNS * WIDEST]
     cdef const float* inputs[RUNS]
-    cdef const float* bands = bank.bands + phase * bank.n_rows * WIDEST
-    cdef float* target
-    cdef Py_ssize_t run, row, v, advance = WIDEST * bank.down // bank.up
-    while n_out > 0:
-        for run in range(RUNS):
-            inputs[run] = samples + min(run, (n_out - 1) // WIDEST) * advance
-            for v in range(PER_WIDEST):
-                sums[run][v] = splat(0)
-        for row in range(bank.n_rows):
-            for run in range(RUNS):
-                for v in range(PER_WIDEST):
-                    sums[run][v] += splat(inputs[run][bank.rows[row]]) * load(bands + row * WIDEST + v * LANES)
-        target = out if n_out >= RUNS * WIDEST else <float*>last
-        for run in range(RUNS):
-            for v in range(PER_WIDEST):
-                store(target + run * WIDEST + v * LANES, sums[run][v])
-        if target != out:
-            memcpy(out, last, n_out * sizeof(float))
-        samples += RUNS * advance
-        out += RUNS * WIDEST
-        n_out -= RUNS * WIDEST
+    cdef const float* matrices[RUNS]
+    cdef Py_ssize_t starts[RUNS]
+    cdef Py_ssize_t first = phase * bank.inverse % bank.up  # outputs and runs count from the start of the cycle
+    cdef Py_ssize_t cycle = bank.n_matrices, end = (first + n_out + WIDEST - 1) // WIDEST, lead = first // WIDEST
+    cdef Py_ssize_t i, low, high, run, column, n_waiting = 0, left = end - lead if n_out else 0
+    cdef Py_ssize_t advance = cycle * WIDEST * bank.down // bank.up
+    cdef const float* origin = samples - first * bank.down // bank.up
+    cdef const float* matrix
+    for column in range(lead, lead + min(cycle, left)):  # runs that share a matrix go together
+        run, samples = column, origin + column * WIDEST * bank.down // bank.up
+        matrix = bank.matrices + column % cycle * bank.n_rows * WIDEST
+        while run < end:
+            inputs[n_waiting], matrices[n_waiting], starts[n_waiting] = samples, matrix, run * WIDEST - first
+            run, samples, n_waiting, left = run + cycle, samples + advance, n_waiting + 1, left - 1
+            if n_waiting < RUNS and left:
+                continue
+            for i in range(n_waiting, RUNS):
+                inputs[i], matrices[i] = inputs[0], matrices[0]
+            if matrices[0] == matrix:
+                multiply_runs(bank, inputs, matrices, products, True)
+            else:
+                multiply_runs(bank, inputs, matrices, products, False)
+            for i in range(n_waiting):
+                low, high = max(0, -starts[i]), min(<Py_ssize_t>WIDEST, n_out - starts[i])
+                copy_floats(out + starts[i] + low, products + i * WIDEST + low, high - low)
+            n_waiting = 0
 
 
 cdef inline void filter_samples(

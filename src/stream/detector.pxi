@@ -5,6 +5,7 @@ cdef class Detector(Stage):
     cdef Turns turns
     cdef readonly dict stages  # itself aside
     cdef Trace trace  # None, unless a picture may be wanted
+    cdef Stopwatch stopwatch  # None, unless it is being timed
     cdef Py_ssize_t n_features, frames_per_tick
 
     cdef Py_ssize_t wanted(self) noexcept nogil:

@@ -8,27 +8,31 @@ from kernels cimport polyphase
 from simd cimport WIDEST
 
 
+cdef enum:
+    LARGEST_MATRICES = 1 << 17  # floats; enough for 11,025 Hz
+
+
 @cython.final
 cdef class FilterBank(Owner):
     cdef polyphase.Filter bank
+    cdef Py_ssize_t reach  # how far the kernel may read outside the samples that it needs
 
     def __init__(self, int64_t up, int64_t down, int coarseness, taps):
         self.bank.up, self.bank.down, self.bank.coarseness, self.bank.n_taps = up, down, coarseness, taps.shape[1]
         self.bank.taps = <float*>self.keep(taps, np.float32)
-        if self.overrun():
-            matrix = np.zeros((up, self.bank.n_taps + self.overrun(), WIDEST))
-            for phase, output in np.ndindex(up, WIDEST):
-                start, row = divmod(phase + output * down, up)
-                matrix[phase, start:start + self.bank.n_taps, output] = taps[row]
-            rows = np.flatnonzero((np.abs(matrix) > 1e-12).any((0, 2)))  # the sinc's zeros empty many
-            self.bank.n_rows, self.bank.rows = len(rows), <int32_t*>self.keep(rows, np.int32)
-            self.bank.bands = <float*>self.keep(matrix[:, rows], np.float32)
-
-    cdef Py_ssize_t overrun(self) noexcept nogil:
-        """How far past its last sample the banded kernel may read; zero where that kernel does not serve."""
-        if WIDEST % self.bank.up or self.bank.down > 64 * self.bank.up:
-            return 0
-        return (WIDEST - 1) * self.bank.down // self.bank.up + 1
+        self.reach = WIDEST * down // up + 2
+        cycle = np.lcm(up, WIDEST)
+        if coarseness == 0 and cycle * (self.bank.n_taps + self.reach) <= LARGEST_MATRICES:
+            outputs = np.arange(cycle)
+            starts, phases = np.divmod(outputs * down, up)
+            columns = (starts - starts[outputs // WIDEST * WIDEST])[:, None] + np.arange(self.bank.n_taps)
+            matrices = np.zeros((cycle, columns.max() + 1), np.float32)
+            matrices[outputs[:, None], columns] = taps[phases]
+            rows = np.flatnonzero((np.abs(matrices) > 1e-12).any(0))  # the sinc's zeros may empty some
+            self.bank.n_matrices, self.bank.n_rows = cycle // WIDEST, len(rows)
+            self.bank.inverse, self.bank.rows = pow(<object>down, -1, <object>up), <int32_t*>self.keep(rows, np.int32)
+            matrices = matrices[:, rows].reshape(-1, WIDEST, len(rows)).swapaxes(1, 2)
+            self.bank.matrices = <float*>self.keep(matrices, np.float32)
 
 
 cdef struct ResamplerState:
@@ -45,8 +49,9 @@ cdef class Resampler(Stage):
 
     def __init__(self, FilterBank filters):
         self.filters = filters
-        self.samples = <float*>self.remember("samples", filters.bank.n_taps + 4096, np.float32)
-        self.capacity = filters.bank.n_taps + 4096 - filters.overrun()
+        self.capacity = filters.bank.n_taps + 4096
+        self.samples = <float*>self.remember("samples", self.capacity + 2 * filters.reach, np.float32) + filters.reach
+        self.arrays["samples"] = self.arrays["samples"][filters.reach:][:self.capacity]  # the margins stay zero
         self.state.filled = filters.bank.n_taps // 2 - 1  # silence before the start centres the first output
 
     cdef bint is_sound(self):
@@ -59,8 +64,8 @@ cdef class Resampler(Stage):
         if starts <= 0:
             return 0
         cdef Py_ssize_t n_out = min(<int64_t>space, (starts * bank.up - self.state.phase + bank.down - 1) // bank.down)
-        if bank.n_rows:
-            polyphase.filter_bands(bank, self.samples, self.state.phase, n_out, out)
+        if bank.n_matrices:
+            polyphase.filter_runs(bank, self.samples, self.state.phase, n_out, out)
         else:
             polyphase.filter_samples(bank, self.samples, self.state.phase, n_out, out)
         cdef int64_t position = self.state.phase + n_out * bank.down

@@ -34,16 +34,20 @@ cdef class SampleStream(Stream):
         cdef Py_ssize_t n_frames = self.framer.analyse()
         if self.detector.trace is not None:
             self.detector.trace.levels(self.detector.turns.state.frames_heard, self.framer.energies, n_frames)
+        lap(self.detector.stopwatch, ANALYSING)
         self.detector.consume(self.framer.rows, self.framer.energies, n_frames)
+        lap(self.detector.stopwatch, DECIDING)
 
     cdef bint advance(self, Pcm* pcm) noexcept nogil:
         """Take what is left of `pcm`. Returns False when it stops early, for events to be drained."""
         cdef Py_ssize_t filled
         self.behind = True
+        lap(self.detector.stopwatch, OUTSIDE)
         while self.behind and self.detector.turns.has_room():
             filled = self.framer.state.filled
             filled += self.converter.pull(pcm, self.framer.samples + filled, self.framer.capacity - filled)
             self.framer.state.filled = filled
+            lap(self.detector.stopwatch, CONVERTING)
             self.behind = filled == self.framer.capacity
             # Lanes would idle in a part batch, so it is analysed only if a decision waits on it.
             if self.behind or self.phase != OPEN or self.framer.ready() >= self.detector.wanted():

@@ -37,14 +37,18 @@ cdef class Stream:
         if self.phase == OPEN:
             self.phase = ENDING
 
+    cdef void work(self) noexcept nogil:
+        """Do what waited for room among the events."""
+        if self.phase != ENDED and self.catch_up() and self.phase == ENDING and self.detector.turns.has_room():
+            self.detector.turns.at_end = True
+            self.detector.flush()
+            self.detector.turns.stop()
+            self.phase = ENDED
+
     cdef bint next_event(self, capi.Event* event) noexcept nogil:
         cdef const Mark* mark = self.detector.turns.take()
-        if mark == NULL and self.phase != ENDED:
-            if self.catch_up() and self.phase == ENDING and self.detector.turns.has_room():
-                self.detector.turns.at_end = True
-                self.detector.flush()
-                self.detector.turns.stop()
-                self.phase = ENDED
+        if mark == NULL:
+            self.work()
             mark = self.detector.turns.take()
         if mark == NULL:
             return False
@@ -89,12 +93,19 @@ cdef class Stream:
         self.detector.trace = Trace(self.hop / self.rate)
         return self.detector.trace
 
+    def time_stages(self):
+        """Run a stopwatch from now on, and return it."""
+        self.detector.stopwatch = Stopwatch()
+        return self.detector.stopwatch
+
     def finish(self):
         """The raw events that were still open."""
         events = []
         self.enter()
         try:
             self.end()
+            with nogil:
+                self.work()
             self.drain(events)
             return events
         finally:

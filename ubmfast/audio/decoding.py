@@ -1,27 +1,24 @@
-"""Decoding containers through PyAV, onto a timeline that gaps, damage and changes of format do not bend."""
+"""Decoding containers through PyAV."""
 
-import itertools
 import os
 import stat
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, BinaryIO
 
 import av
-import numpy as np
 from av.container import InputContainer
-from numpy.typing import NDArray
 
 from ubmfast.audio.names import is_url, shown
-from ubmfast.audio.pcm import check_format, filter_bank, tidy
-from ubmfast.audio.source import Anchor, AudioError, Item, Notice, Source, parse_timecode, silence
-from ubmfast.native import core
+from ubmfast.audio.pcm import check_format
+from ubmfast.audio.source import Anchor, AudioError, Notice, Source, parse_timecode
+from ubmfast.audio.timeline import timeline
 
 NETWORK = "http,https,tcp,tls,crypto,udp,rtp,httpproxy"
 TIMEOUTS = 15.0, 5.0  # seconds to open a URL, and to wait for its next packet
-JITTER = 0.015  # seconds; timestamps that stray less than this, less than any codec's packet, are rounding
-LONGEST_GAP = 600.0  # seconds; a longer leap of the timestamps is a new clock, not lost audio
+FILE_BLOCK = 1 << 15  # samples gathered from a file, as a call for each packet would cost more than decoding it
 OWN_CLOCK = {"mpegts", "hls", "rtp"}  # containers whose timestamps mean something outside the file
 CAUSES = {
     av.ExitError: "timed out",
@@ -97,67 +94,6 @@ def _origin(container: InputContainer, sample_rate: int) -> Anchor | None:
     return Anchor(0) if container.format.name in OWN_CLOCK else None
 
 
-class _Conformer:
-    """Frames of one format as interleaved blocks in the stream's format."""
-
-    def __init__(self, frame: av.AudioFrame, rate: int, channels: int, channel: int | None) -> None:
-        self.n_in, self.channels, self.channel = frame.layout.nb_channels, channels, channel
-        if channel is not None and not 0 <= channel < self.n_in:
-            raise ValueError(f"there is no channel {channel}; the input has {self.n_in}, counted from 0")
-        self.packer = av.AudioResampler(
-            "s16" if frame.format.packed.name == "s16" else "flt", frame.layout, frame.sample_rate
-        )
-        own = check_format(frame.sample_rate, self.n_in if channel is None else 1)
-        self.converter = None if own == (rate, channels) else core.Converter(own[1], filter_bank(own[0], rate))
-
-    def _spread(self, mono: NDArray[Any]) -> NDArray[Any]:
-        return np.repeat(mono[:, None], self.channels, 1)
-
-    def blocks(self, frame: av.AudioFrame) -> Iterator[NDArray[Any]]:
-        for packed in self.packer.resample(frame):
-            block = packed.to_ndarray().reshape(-1, self.n_in)
-            block = block if self.channel is None else block[:, self.channel : self.channel + 1]
-            yield self._spread(self.converter.convert(tidy(block))) if self.converter else block
-
-    def tail(self) -> Iterator[NDArray[Any]]:
-        if self.converter:
-            yield self._spread(self.converter.finish())
-
-
-def _timeline(
-    frames: Iterator[av.AudioFrame | Notice], origin: Anchor | None, rate: int, channels: int, channel: int | None
-) -> Iterator[Item]:
-    conformer, current = None, None
-    expected: float | None = None  # the timestamp that follows the audio so far
-    for frame in frames:
-        if isinstance(frame, Notice):
-            yield frame
-            continue
-        if (found := (frame.sample_rate, frame.layout.name, frame.format.name)) != current:
-            if conformer:
-                yield from conformer.tail()
-                yield Notice("format", f"the audio is now {frame.sample_rate} Hz, {frame.layout.name}")
-            conformer, current = _Conformer(frame, rate, channels, channel), found
-        assert conformer
-        if (time := frame.time) is not None:
-            leap = None if expected is None else time - expected
-            if leap is not None and JITTER < leap <= LONGEST_GAP:
-                yield Notice("gap", f"{leap:.2f} s of audio are missing", leap)
-                yield from silence(leap, rate, channels)
-                expected = time
-            elif leap is None or not -10 * JITTER <= leap <= JITTER:
-                if leap is not None:
-                    yield Notice("jump", f"the timestamps jump by {leap:+.2f} s")
-                if origin:
-                    yield Anchor(origin.seconds + time, origin.frame_rate, origin.drop_frame)
-                expected = time
-        if expected is not None:
-            expected += frame.samples / frame.sample_rate
-        yield from conformer.blocks(frame)
-    if conformer:
-        yield from conformer.tail()
-
-
 @contextmanager
 def decode(
     file: str | BinaryIO, track: int | None = None, channel: int | None = None, layout: tuple[int, int] | None = None
@@ -185,12 +121,10 @@ def decode(
             rate, channels = layout or check_format(
                 first.sample_rate, first.layout.nb_channels if channel is None else 1
             )
-            items = _timeline(
-                itertools.chain(opening, frames), _origin(container, first.sample_rate), rate, channels, channel
-            )
-            yield Source(
-                rate, channels, items, is_url(name) and (name.lower().startswith(FEEDS) or not container.duration)
-            )
+            origin, at_hand = _origin(container, first.sample_rate), not isinstance(file, str) or os.path.isfile(file)
+            items = timeline(chain(opening, frames), origin, (rate, channels), channel, FILE_BLOCK * at_hand)
+            endless = is_url(name) and (name.lower().startswith(FEEDS) or not container.duration)
+            yield Source(rate, channels, items, endless)
     except av.FFmpegError as error:
         cause = CAUSES.get(type(error), error.strerror)
         raise AudioError(f"{shown(name)}: cannot be read as audio ({cause})") from None

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ubmfast.audio.pcm import check_format, shaped
-from ubmfast.audio.source import Source
+from ubmfast.audio.source import Source, check_channel
 from ubmfast.storage.files import PathLike
 
 Audio = PathLike | BinaryIO | ArrayLike
@@ -23,8 +23,7 @@ def is_file(audio: object) -> bool:
 def pick_channel(source: Source, channel: int | None) -> Source:
     if channel is None:
         return source
-    if not 0 <= channel < source.channels:
-        raise ValueError(f"there is no channel {channel}; the input has {source.channels}, counted from 0")
+    check_channel(channel, source.channels)
     items = (item[:, channel : channel + 1] if isinstance(item, np.ndarray) else item for item in source.items)
     return Source(source.sample_rate, 1, items, source.endless)
 

@@ -48,6 +48,8 @@ def tidy(pcm: ArrayLike, channels: int | None = None) -> NDArray[Any]:
     """A contiguous (samples, channels) array of a type that the core reads."""
     array = shaped(pcm, channels)
     dtype = array.dtype.str[1:] if array.dtype.str[1:] in ("i2", "i4", "f8") else "f4"
+    if array.shape[1] > 1 and not array.flags.c_contiguous:  # numpy is slow to copy rows this short
+        return np.stack(list(array.T), 1, np.empty(array.shape, dtype))
     return np.require(array, dtype, ["C", "A"]).view(dtype)
 
 

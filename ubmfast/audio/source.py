@@ -99,6 +99,11 @@ class Source:
         return mono_blocks(blocks, self.sample_rate, self.channels, sample_rate)
 
 
+def check_channel(channel: int | None, channels: int) -> None:
+    if channel is not None and not 0 <= channel < channels:
+        raise ValueError(f"there is no channel {channel}; the input has {channels}, counted from 0")
+
+
 def silence(seconds: float, sample_rate: int, channels: int) -> Iterator[NDArray[np.int16]]:
     second, n_samples = np.zeros((sample_rate, channels), np.int16), round(seconds * sample_rate)
     for start in range(0, n_samples, sample_rate):

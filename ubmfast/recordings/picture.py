@@ -18,6 +18,8 @@ GREYS = ("#707070", "#b8b8b8")
 MOST_LANES = 20
 MOST_POINTS = 1200  # about one for each pixel
 LONGEST_LABEL = 28
+MANY = 200  # changes, which call for finer lines
+SHORT_PAUSE = 1.2  # seconds
 QUIETEST = -70  # dBFS
 TICK_STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400)  # seconds
 
@@ -67,10 +69,14 @@ def _draw_lanes(axes: Axes, lanes: list[tuple[str, list[Turn]]], title: str, col
 
 def _draw_score(axes: Axes, curves: Sequence[np.ndarray], changes: Sequence[Change]) -> None:
     times, scores, thresholds = curves
-    axes.plot(times, scores, color="#333333", linewidth=0.7, label="score")
+    known = np.flatnonzero(np.isfinite(scores))  # a pause has no score, but a short one should not break the line
+    for start, end in pairwise(known):
+        if end > start + 1 and times[end] - times[start] < SHORT_PAUSE:
+            scores[start:end], thresholds[start:end] = scores[start], thresholds[start]
+    axes.plot(times, scores, color="#555555", linewidth=0.8 if len(changes) < MANY else 0.4, label="score")
     axes.plot(times, thresholds, color="#d55e00", linewidth=0.9, label="threshold")
     marks = [change.time for change in changes]
-    style = {"transform": axes.get_xaxis_transform(), "markersize": 4 if len(marks) < 200 else 1.5}
+    style = {"transform": axes.get_xaxis_transform(), "markersize": 4 if len(marks) < MANY else 1.5}
     axes.plot(marks, [0.97] * len(marks), "v", color=COLOURS[0], label="change", **style)  # type: ignore[arg-type]
     if np.isfinite(scores).any():  # a few very tall peaks must not flatten the rest
         top = 1.25 * max(np.nanpercentile(scores, 99.5), np.nanpercentile(thresholds, 99.5), 1e-3)

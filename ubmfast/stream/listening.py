@@ -22,5 +22,6 @@ def take(segmenter: Segmenter, clock: SourceClock, item: Item) -> list[Event | N
         sound = np.abs(item) <= 1e10
         if sound.all():
             raise
-        notice = Notice("corrupt", "some samples are not finite", time=segmenter.time)
+        time = segmenter.time + int(sound.all(1).argmin()) / segmenter.sample_rate
+        notice = Notice("corrupt", "some samples are not finite", time=time)
         return [notice, *segmenter.push(np.where(sound, item, 0))]

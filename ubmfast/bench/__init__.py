@@ -1,0 +1,1 @@
+"""What `ubmfast bench` measures. It needs only numpy, and no data."""
