@@ -5,6 +5,7 @@
 Exits with 1 if a target is missed.
 """
 
+import operator
 import sys
 import tempfile
 import time
@@ -161,7 +162,7 @@ def threads() -> list[Target]:
     targets = []
     with ThreadPoolExecutor(2) as pool:
         for name, call in calls.items():
-            entrants = {"one": call, "two": lambda call=call: [job.result() for job in map(pool.submit, [call] * 2)]}
+            entrants = {"one": call, "two": lambda call=call: list(pool.map(operator.call, [call] * 2))}
             seconds = race(entrants, clock=time.perf_counter)
             targets.append(
                 Target(f"Two threads over one: {name}", 2 * seconds["one"] / seconds["two"], "at least", 1.8)

@@ -77,7 +77,10 @@ def main() -> None:
         for method, scores in curves.items():
             printed, best = scores[STRICTNESS.index(1)], max(scores, key=lambda score: score.f1)
             rows.append([group, method, *(f"{s.far:.1f}% / {s.mdr:.1f}% / {s.f1:.2f}" for s in (printed, best))])
-    publish("categorisation", table(["Sets", "Frames", "FAR / MDR / F1 at the printed thresholds", "At the best thresholds"], rows))
+    publish(
+        "categorisation",
+        table(["Sets", "Frames", "FAR / MDR / F1 at the printed thresholds", "At the best thresholds"], rows),
+    )
     save_plot("categorisation", panels, "false alarms, %", "missed changes, %", xlim=(0, 100), ylim=(0, 100))
 
 

@@ -31,10 +31,7 @@ cdef Py_ssize_t push_samples(SampleStream stream, Pcm pcm) noexcept nogil:
     if stream.phase != OPEN:
         return capi.FINISHED
     pcm.n = min(max(pcm.n, 0), <Py_ssize_t>LONGEST_PUSH)
-    if not stream.converter.is_finite(&pcm):
-        return capi.NOT_FINITE
-    stream.advance(&pcm)
-    return pcm.done
+    return pcm.done if stream.take(&pcm) else <Py_ssize_t>capi.NOT_FINITE
 
 
 cdef api Py_ssize_t push_int16(capi.Stream* stream, const int16_t* samples, Py_ssize_t n) noexcept nogil:

@@ -20,5 +20,5 @@ cdef bint all_within(const float* values, Py_ssize_t n, float limit) noexcept no
 
 cdef int require_finite(bint finite, str what) except -1:
     if not finite:
-        raise ValueError(f"{what} must be finite, and at most 1e10 in size")
+        raise ValueError(f"{what} must be finite, with no NaN or infinity, and at most 1e10 in size")
     return 0

@@ -37,7 +37,7 @@ def test_the_core_matches_torch(bulletin):
         expected = model(torch.from_numpy(as_ticks(log_mel)))
     for found, wanted in zip(encoder.encode(samples), expected, strict=True):
         assert wanted.std() > 0.01
-        assert_allclose(found[:-DELAY], wanted[100 + DELAY :], atol=5e-3 * np.abs(wanted).max())
+        assert_allclose(found[:-DELAY], wanted[100 + DELAY :], atol=5e-3 * float(abs(wanted).max()))
 
 
 def test_the_command_trains_with_a_teacher_and_tidies_up(cli, folder, tmp_path, bulletin):

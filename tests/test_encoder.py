@@ -49,6 +49,17 @@ def test_any_network_matches_the_formulas(bulletin, seed):
     check(Encoder(layers, 3, np.eye(64)), bulletin)
 
 
+def test_the_largest_sums_do_not_overflow():
+    def level(n_in, n_out, source):
+        weights = np.full((n_out, 8, n_in), 0x3F80, np.uint16)  # ones
+        return Layer(
+            source, tuple(range(8)), None, False, weights, *np.float32([[1 / (8 * n_in)] * n_out, [0] * n_out])
+        )
+
+    voices, _ = Encoder((level(160, 1024, 0), level(1024, 64, 1)), 1, np.eye(64)).encode(np.zeros(16000))
+    assert_allclose(voices, -2, rtol=0.01)
+
+
 def test_the_shipped_network_matches_the_formulas(bulletin):
     check(ubmfast.shipped_model("encoder"), bulletin)
 

@@ -51,6 +51,11 @@ def test_any_fft_size(rng, size):
     assert_allclose(ubmfast.mfcc(samples, 16000, front_end), formulas.features(samples, front_end), atol=2e-3)
 
 
+def test_a_long_signal_gives_the_same_frames_in_pieces(rng):
+    pcm, front_end = rng.integers(-9999, 9999, (65 * 22050, 2), np.int16), FrontEnd(hop_length=160)
+    assert_array_equal(ubmfast.mfcc(pcm, 22050, front_end), ubmfast.mfcc(to_mono(pcm, 22050), 16000, front_end))
+
+
 def test_log_mel_of_silence_is_the_floor_and_a_short_signal_has_no_frames():
     assert_allclose(ubmfast.log_mel(np.zeros(800)), np.full((2, 32), np.log(1e-13)), rtol=1e-6)
     assert ubmfast.mfcc(np.zeros(399)).shape == (0, 16)
@@ -66,6 +71,7 @@ def test_mixture_kernels(seed):
     scores, shares = formulas.log_likelihood(frames, *parameters), formulas.posteriors(frames, *parameters)
     assert_allclose(mixture.log_likelihood(frames), scores, rtol=3e-6, atol=1e-6)
     assert_allclose(mixture.posteriors(frames), shares, atol=3e-5)
+    assert_array_equal(mixture.likeliest(frames), shares.argmax(1))
     statistics = mixture.statistics(frames)
     assert_allclose(statistics.counts, shares.sum(0), rtol=1e-4, atol=1e-4)
     assert_allclose(statistics.sums, shares.T @ frames, rtol=1e-4, atol=1e-3)
@@ -81,6 +87,14 @@ def test_means_far_from_zero_and_frames_far_from_all_means(rng):
     statistics = mixture.statistics(frames[:-1])
     variance = statistics.squares.sum(0) / 400 - (statistics.sums.sum(0) / 400) ** 2
     assert_allclose(variance, np.float64(frames[:-1]).var(0), rtol=0.1)
+
+
+def test_components_far_from_each_other(rng):
+    mixture = Mixture([0.5, 0.5], [[0, 4096], [1, -4096]], [[1, 1e-5], [1, 1e-5]])
+    frames = np.float32([[0.3, 4096.002], [2, -4096]])
+    parameters = mixture.weights, mixture.means, mixture.variances
+    assert_allclose(mixture.log_likelihood(frames), formulas.log_likelihood(frames, *parameters), rtol=1e-5)
+    assert_allclose(ubmfast.ISA(mixture, 1).update(frames).model.means, (mixture.means + frames) / 2, atol=1e-3)
 
 
 def test_no_frames_and_bad_frames(rng):

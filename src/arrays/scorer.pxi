@@ -76,7 +76,9 @@ cdef class Scorer(Owner):
         with nogil:
             while finite and done < n_frames:
                 count = min(<Py_ssize_t>mixture.BLOCK, n_frames - done)
-                mixture.score_block(&self.gmm, &frames[done, 0], count, out + done, block, gains if posteriors else NULL)
+                mixture.score_block(
+                    &self.gmm, &frames[done, 0], count, out + done, block, gains if posteriors else NULL
+                )
                 finite = all_within(&frames[done, 0], count * frames.shape[1], LARGEST)  # now that they are cached
                 for t in range(count if posteriors else 0):
                     for k in range(n_components):
@@ -84,6 +86,21 @@ cdef class Scorer(Owner):
                 done += count
         require_finite(finite, "features")
         return scores, shares
+
+    def classify(self, const float[:, ::1] frames):
+        """(n_frames,) indices of the likeliest components."""
+        self.check(frames)
+        cdef Py_ssize_t count, done = 0
+        components = np.empty(frames.shape[0], np.intp)
+        cdef Py_ssize_t* out = <Py_ssize_t*>address(components)
+        cdef Owner scratch = Owner()
+        cdef float* block = scratch.floats(mixture.BLOCK * mixture.stride(&self.gmm))
+        with nogil:
+            while done < frames.shape[0]:
+                count = min(<Py_ssize_t>mixture.BLOCK, frames.shape[0] - done)
+                mixture.classify_block(&self.gmm, &frames[done, 0], count, out + done, block)
+                done += count
+        return components
 
     def accumulate(self, const float[:, ::1] frames):
         """In float64: the counts, the sums of x and of its square, and the total log-likelihood."""

@@ -29,8 +29,11 @@ cdef class Encoder(Stage):
         for i in range(network.n_layers + 1):
             size = network.histories[i] + batch * network.widths[i]
             self.buffers[i] = <float*>self.remember(f"buffer{i}", size, np.float32) + network.histories[i]
-        for i in range(2 * round_up(network.reach, batch)):  # a stream starts as if after silence
-            self.hear(NULL)
+        if batch not in network.starts:
+            for i in range(2 * round_up(network.reach, batch)):  # a stream starts as if after silence
+                self.hear(NULL)
+            network.starts[batch] = self.snapshot()
+        self.restore(*network.starts[batch])
 
     cdef bint is_sound(self):
         return 0 <= self.state.filled < 2 * self.batch

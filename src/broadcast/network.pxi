@@ -23,12 +23,13 @@ cdef class Network(Owner):
     cdef Py_ssize_t histories[MAX_LAYERS + 1]  # floats kept from earlier ticks
     cdef Py_ssize_t n_layers, n_bands, voice_buffer, delay, reach, scratch_size
     cdef float level_fall, level_floor, dynamic_range
+    cdef dict starts  # by batch size: the state in which an encoder starts, once one has worked it out
 
     def __init__(self, layers, Py_ssize_t n_bands, Py_ssize_t voice_buffer, Py_ssize_t delay, levelling):
         """The last layer gives the activity logits. ubmfast/models/encoder.py has checked that the shapes fit."""
         self.n_layers, self.n_bands, self.voice_buffer, self.delay = len(layers), n_bands, voice_buffer, delay
         self.level_fall, self.level_floor, self.dynamic_range = levelling
-        self.widths[0] = 2 * n_bands
+        self.widths[0], self.starts = 2 * n_bands, {}
         cdef dense.Dense* packed
         cdef Py_ssize_t i
         for i, layer in enumerate(layers):

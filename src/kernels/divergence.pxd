@@ -9,6 +9,10 @@ from libc.string cimport memcpy
 from simd cimport LANES, WIDEST, copy_floats, load, round_up, splat, store, total, vec
 
 
+cdef extern from * nogil:
+    void __builtin_prefetch(const void*)
+
+
 cdef inline Py_ssize_t gaussian_size(Py_ssize_t n) noexcept nogil:
     return (2 * n + 1) * round_up(n, WIDEST)
 
@@ -51,6 +55,8 @@ cdef inline void estimate(
             for i in range(8):
                 sums[i] = splat(0)
             for t in range(n_frames):
+                if group == 0:  # in a batch, the next window follows this one
+                    __builtin_prefetch(frames + (n_frames + t) * n + v * LANES)
                 row = load(scratch + t * width + v * LANES)
                 for i in range(8):
                     sums[i] += row * splat(scratch[t * width + 8 * group + i])

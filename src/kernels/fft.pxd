@@ -55,7 +55,9 @@ cdef inline void odd_butterfly(
         rotate(z + (radix - r) * gap, a_real + b_imag, a_imag - b_real, twiddles + 2 * (radix - r) * k, False)
 
 
-cdef inline void halve(vec* z, Py_ssize_t size, Py_ssize_t span, const float* twiddles, Py_ssize_t stride) noexcept nogil:
+cdef inline void halve(
+    vec* z, Py_ssize_t size, Py_ssize_t span, const float* twiddles, Py_ssize_t stride
+) noexcept nogil:
     """Transform each block of `span` vectors, a power of two."""
     cdef Py_ssize_t block, j
     cdef vec first

@@ -97,13 +97,12 @@ cdef inline void exponentiate(
         memcpy(log_likelihoods, &x, n_frames * sizeof(float))
 
 
-cdef inline void score_block(
-    const Mixture* gmm, const float* frames, Py_ssize_t n_frames, float* log_likelihoods, float* scratch, float* gains
+cdef inline void score_components(
+    const Mixture* gmm, const float* frames, Py_ssize_t n_frames, float* scratch, vec* peaks
 ) noexcept nogil:
-    """Score up to BLOCK frames. `scratch` has BLOCK rows. With `gains`, row t times gain t is then the posteriors."""
-    cdef vec peaks[BLOCK]
+    """For up to BLOCK frames, a row of log2(weight * density), and a vector whose largest lane is the row's."""
     cdef Mixture model = gmm[0]  # a copy stays in registers
-    cdef Py_ssize_t pair, column, tile, t, n = gmm.n_features, step = stride(gmm)
+    cdef Py_ssize_t pair, column, t, n = gmm.n_features, step = stride(gmm)
     for t in range((n_frames + LANES - 1) // LANES * LANES):
         peaks[t] = splat(-3e38)
     for pair in range(gmm.width // (2 * LANES)):
@@ -114,12 +113,48 @@ cdef inline void score_block(
         while t < n_frames:
             score_tile(model, column, frames + t * n, n_frames - 1 - t, scratch + t * step, peaks + t, model.remote)
             t += TILE
+
+
+cdef inline void score_block(
+    const Mixture* gmm, const float* frames, Py_ssize_t n_frames, float* log_likelihoods, float* scratch, float* gains
+) noexcept nogil:
+    """Score up to BLOCK frames. `scratch` has BLOCK rows. With `gains`, row t times gain t is then the posteriors."""
+    cdef vec peaks[BLOCK]
+    cdef Py_ssize_t tile, t, step = stride(gmm)
+    score_components(gmm, frames, n_frames, scratch, peaks)
     for tile in range((n_frames + LANES - 1) // LANES):
         t = LANES * tile
         if gains == NULL:
             exponentiate(gmm, scratch + t * step, n_frames - t, peaks + t, log_likelihoods + t, NULL, False)
         else:
             exponentiate(gmm, scratch + t * step, n_frames - t, peaks + t, log_likelihoods + t, gains + t, True)
+
+
+cdef inline void classify_block(
+    const Mixture* gmm, const float* frames, Py_ssize_t n_frames, Py_ssize_t* components, float* scratch
+) noexcept nogil:
+    """The likeliest component of each of up to BLOCK frames; of equals, the first."""
+    cdef vec peaks[BLOCK]
+    cdef vec best, places
+    cdef float tops[LANES]
+    cdef float lanes[LANES]
+    cdef Py_ssize_t tile, t, v, count, step = stride(gmm)
+    score_components(gmm, frames, n_frames, scratch, peaks)
+    for t in range(LANES):
+        lanes[t] = t
+    for tile in range((n_frames + LANES - 1) // LANES):
+        count = min(<Py_ssize_t>LANES, n_frames - tile * LANES)
+        store(tops, fold(peaks + tile * LANES, True))
+        for t in range(count):  # any shortfall from the top, magnified, outweighs a component's place
+            best, places = splat(-gmm.width), load(lanes)
+            for v in range(gmm.width // LANES):
+                best = vmax(best, (load(scratch + t * step + v * LANES) - splat(tops[t])) * splat(1e30) - places)
+                places += splat(LANES)
+            peaks[t] = best
+        store(tops, fold(peaks, True))
+        for t in range(count):
+            components[tile * LANES + t] = <Py_ssize_t>-tops[t] if tops[t] > -gmm.width else 0
+        scratch += LANES * step
 
 
 cdef inline void score_frames(

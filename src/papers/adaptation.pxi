@@ -35,7 +35,8 @@ cdef class SpeakerModel(Stage):
         self.masses = <float*>self.remember("masses", self.gmm.width, np.float32)
         self.moments = <float*>self.remember("moments", shape, np.float32)
         self.gmm.constants, self.gmm.shifts = self.floats(self.gmm.width), self.floats(prod(shape))
-        self.chunk = statistics.Moments(ubm.means, self.floats(self.gmm.width), self.floats(self.gmm.width * ubm.padded), NULL)
+        self.chunk.means, self.chunk.counts = ubm.means, self.floats(self.gmm.width)
+        self.chunk.firsts = self.floats(self.gmm.width * ubm.padded)
         self.scratch = self.floats(statistics.scratch_size(&self.gmm))
 
     cdef void fade(self, float share) noexcept nogil:

@@ -77,15 +77,19 @@ cdef class Converter:
         pcm.done += n
         return n
 
+    cdef void fill(self, Pcm* pcm) noexcept nogil:
+        """Give the resampler all that it has room for."""
+        cdef Py_ssize_t filled = self.resampler.state.filled
+        filled += self.mix(pcm, self.resampler.samples + filled, self.resampler.capacity - filled)
+        self.resampler.state.filled = filled
+
     cdef Py_ssize_t pull(self, Pcm* pcm, float* out, Py_ssize_t space) noexcept nogil:
         """Write up to `space` samples. Fewer means that `pcm` is used up."""
         if self.resampler is None:
             return self.mix(pcm, out, space)
-        cdef Py_ssize_t filled, written = 0
+        cdef Py_ssize_t written = 0
         while True:
-            filled = self.resampler.state.filled
-            filled += self.mix(pcm, self.resampler.samples + filled, self.resampler.capacity - filled)
-            self.resampler.state.filled = filled
+            self.fill(pcm)
             written += self.resampler.drain(out + written, space - written)
             if written == space or pcm.done == pcm.n:
                 return written

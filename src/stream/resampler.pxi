@@ -57,13 +57,16 @@ cdef class Resampler(Stage):
     cdef bint is_sound(self):
         return 0 <= self.state.filled <= self.capacity and 0 <= self.state.phase < self.filters.bank.up
 
+    cdef int64_t n_ready(self, Py_ssize_t n_more) noexcept nogil:
+        """How many outputs it could give after so many more inputs."""
+        cdef const polyphase.Filter* bank = &self.filters.bank
+        cdef int64_t starts = self.state.filled + n_more - bank.n_taps + 1
+        return (starts * bank.up - self.state.phase + bank.down - 1) // bank.down if starts > 0 else 0
+
     cdef Py_ssize_t drain(self, float* out, Py_ssize_t space) noexcept nogil:
         """Write as many outputs as the input and `space` allow."""
         cdef const polyphase.Filter* bank = &self.filters.bank
-        cdef int64_t starts = self.state.filled - bank.n_taps + 1
-        if starts <= 0:
-            return 0
-        cdef Py_ssize_t n_out = min(<int64_t>space, (starts * bank.up - self.state.phase + bank.down - 1) // bank.down)
+        cdef Py_ssize_t n_out = min(<int64_t>space, self.n_ready(0))
         if bank.n_matrices:
             polyphase.filter_runs(bank, self.samples, self.state.phase, n_out, out)
         else:

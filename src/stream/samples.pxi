@@ -38,11 +38,28 @@ cdef class SampleStream(Stream):
         self.detector.consume(self.framer.rows, self.framer.energies, n_frames)
         lap(self.detector.stopwatch, DECIDING)
 
+    cdef bint can_wait(self, const Pcm* pcm) noexcept nogil:
+        """Whether `pcm` need only be stored: it fits, and no decision waits on it. Work in batches is faster."""
+        cdef int64_t n = pcm.n - pcm.done, filled = self.framer.state.filled
+        cdef int64_t due = (self.detector.wanted() - 1) * self.hop + self.framer.analyser.plan.frame_length
+        if self.behind or self.phase != OPEN:
+            return False
+        if self.converter.resampler is None:
+            return filled + n < min(due, <int64_t>self.framer.capacity)
+        return (
+            self.converter.resampler.state.filled + n <= self.converter.resampler.capacity
+            and filled + self.converter.resampler.n_ready(n) < due
+        )
+
     cdef bint advance(self, Pcm* pcm) noexcept nogil:
         """Take what is left of `pcm`. Returns False when it stops early, for events to be drained."""
         cdef Py_ssize_t filled
-        self.behind = True
         lap(self.detector.stopwatch, OUTSIDE)
+        if self.converter.resampler is not None and self.can_wait(pcm):
+            self.converter.fill(pcm)
+            lap(self.detector.stopwatch, CONVERTING)
+            return True
+        self.behind = True
         while self.behind and self.detector.turns.has_room():
             filled = self.framer.state.filled
             filled += self.converter.pull(pcm, self.framer.samples + filled, self.framer.capacity - filled)
@@ -53,6 +70,13 @@ cdef class SampleStream(Stream):
             if self.behind or self.phase != OPEN or self.framer.ready() >= self.detector.wanted():
                 self.detect()
         return not self.behind
+
+    cdef bint take(self, Pcm* pcm) noexcept nogil:
+        """Start on a push, if its samples are finite."""
+        if not self.converter.is_finite(pcm):
+            return False
+        self.advance(pcm)
+        return True
 
     cdef bint catch_up(self) noexcept nogil:
         cdef Pcm nothing = Pcm(NULL, PADDING, 0, 0)
@@ -72,10 +96,11 @@ cdef class SampleStream(Stream):
         try:
             self.enter()
             try:
-                with nogil:
-                    finite = self.converter.is_finite(&pcm)
-                    if finite:
-                        self.advance(&pcm)
+                if self.can_wait(&pcm):  # which is over sooner than another thread could take the GIL
+                    finite = self.take(&pcm)
+                else:
+                    with nogil:
+                        finite = self.take(&pcm)
                 require_finite(finite, "samples")
                 self.drain(events)
                 while pcm.done < pcm.n:

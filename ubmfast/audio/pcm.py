@@ -91,4 +91,5 @@ def to_mono(pcm: ArrayLike, sample_rate: int, target_rate: int = 16000) -> NDArr
     array = tidy(pcm)
     if array.dtype == np.float32 and array.shape[1] == 1 and sample_rate == target_rate:
         return array[:, 0]
-    return np.concatenate(list(mono_blocks([array], sample_rate, array.shape[1], target_rate)))
+    most, last = mono_blocks([array], sample_rate, array.shape[1], target_rate)
+    return np.concatenate([most, last]) if len(last) else most

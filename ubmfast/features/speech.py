@@ -1,35 +1,15 @@
 """The frames that a mixture trains or adapts on: a recording's, less the silent ones."""
 
-from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ubmfast.audio.opening import Audio, open_audio
-from ubmfast.audio.source import Source
-from ubmfast.features.extraction import analyser
+from ubmfast.features.extraction import analyser, stretches
 from ubmfast.features.frontend import PAPER_FRONT_END, FrontEnd
 
-STRETCH = 30  # seconds that share one silence threshold
 SPEECH_RANGE = 11.5  # 50 dB below a stretch's loud frames. A UBM that knows the quiet between words scores better
 SILENCE = -16  # log energy of a frame, about -95 dBFS
-
-
-def _stretches(source: Source, front_end: FrontEnd) -> Iterator[NDArray[np.float32]]:
-    """The samples in pieces that give consecutive frames."""
-    length = round(STRETCH * front_end.frame_rate) * front_end.hop_length
-    overlap = front_end.frame_length - front_end.hop_length
-    pending, size = [], 0
-    for block in source.mono(front_end.sample_rate):
-        pending.append(block)
-        size += len(block)
-        if size >= length + overlap:
-            joined = np.concatenate(pending)
-            while len(joined) >= length + overlap:
-                yield joined[: length + overlap]
-                joined = joined[length:]
-            pending, size = [joined], len(joined)
-    yield np.concatenate(pending)
 
 
 def speech_frames(
@@ -38,7 +18,7 @@ def speech_frames(
     """(n_frames, n_features) of a file, or of an array with its `sample_rate`, with silence removed by energy."""
     kept = []
     with open_audio(audio, sample_rate) as source:
-        for samples in _stretches(source, front_end):
+        for samples in stretches(source, front_end):
             frames, energies = analyser(front_end).analyse(samples)
             loud = np.percentile(energies, 95) if len(frames) else 0
             kept.append(frames[energies > max(SILENCE, loud - SPEECH_RANGE)])

@@ -145,7 +145,7 @@ class GaussianMixture(host.GaussianMixture):  # type: ignore[misc]
 
     def predict(self, X: ArrayLike) -> NDArray[np.intp]:
         data, (units, mixture) = self._data(X), self._fitted()
-        return np.concatenate([mixture.posteriors(rows).argmax(1) for rows in units.blocks(data, len(mixture.weights))])
+        return np.concatenate([mixture.likeliest(rows) for rows in units.blocks(data)])
 
     def _each_row(self, X: ArrayLike, method: Callable[[Mixture, Any], Any], per_component: bool) -> NDArray[Any]:
         data, (units, mixture) = self._data(X), self._fitted()
@@ -159,7 +159,8 @@ class GaussianMixture(host.GaussianMixture):  # type: ignore[misc]
 
     def _data(self, X: ArrayLike) -> NDArray[Any]:
         check_is_fitted(self)
-        return np.asarray(validate_data(self, X, dtype=[np.float64, np.float32], reset=False))
+        # The kernels check for NaN and infinity while the rows are in the cache.
+        return np.asarray(validate_data(self, X, dtype=[np.float64, np.float32], reset=False, ensure_all_finite=False))
 
     def _training_data(self, X: ArrayLike, reset: bool) -> NDArray[Any]:
         self._validate_params()

@@ -102,6 +102,10 @@ class Mixture:
         """(n_frames, n_components) shares of each frame (adaptation paper, eq. 1)."""
         return self._scorer.score(as_frames(features), True)[1]
 
+    def likeliest(self, features: ArrayLike) -> NDArray[np.intp]:
+        """(n_frames,) indices of the components with the highest posteriors."""
+        return self._scorer.classify(as_frames(features))
+
     def statistics(self, features: ArrayLike) -> Statistics:
         frames = as_frames(features)
         counts, sums, squares, log_likelihood = self._scorer.accumulate(frames)
