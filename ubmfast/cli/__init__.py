@@ -20,13 +20,17 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="ubmfast", description="Say when the speaker changes, and who is speaking.")
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and the instruction set in use")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in (demo, segment, label, speakers, score, train, bench):
         command.register(commands)
-    args = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = make_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:

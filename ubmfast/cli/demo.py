@@ -20,6 +20,7 @@ BULLETIN = Path(__file__).parent.parent / "demo" / "bulletin.opus"
 def register(commands: Commands) -> None:
     parser = commands.add_parser("demo", help="segment a bundled synthetic bulletin, beside its true turns")
     parser.add_argument("--preset", choices=PRESETS, default=DEFAULT_PRESET, help="default: %(default)s")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw it too, as .png, .svg or .pdf")
     parser.set_defaults(run=run)
 
 
@@ -47,4 +48,6 @@ def run(args: argparse.Namespace) -> int:
         print(f"{_describe(true):<32}" + f"\n{'':<32}".join(lines or ["  -"]))
     print(f"\n{score(truth, result.turns)}")
     print(f"Segmenting took {1000 * seconds:.1f} ms: {result.duration / seconds:,.0f} times real time.")
+    if args.plot:
+        result.plot(truth, "A synthetic news bulletin").save(args.plot)
     return 0

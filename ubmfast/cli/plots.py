@@ -8,7 +8,7 @@ from pathlib import Path
 from ubmfast.io.rttm import read_turns
 from ubmfast.recordings.result import Result
 from ubmfast.speakers.gallery import rttm_field
-from ubmfast.storage.files import encoded, write_bytes
+from ubmfast.storage.files import encoded
 
 KINDS = ("png", "svg", "pdf")
 
@@ -40,5 +40,4 @@ class Plots:
 
     def draw(self, name: str, result: Result) -> None:
         if file := self.files.get(name):
-            picture = result.plot(self.references.get(name), encoded(name).decode())
-            write_bytes(file, picture.encoded(file.suffix[1:].lower()))
+            result.plot(self.references.get(name), encoded(name).decode()).save(file)

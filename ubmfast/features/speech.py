@@ -1,6 +1,5 @@
 """The frames that a mixture trains or adapts on: a recording's, less the silent ones."""
 
-
 import numpy as np
 from numpy.typing import NDArray
 
