@@ -69,6 +69,22 @@ def test_references_and_corrections_are_never_overwritten(cli, archive):
     assert {"a reference", "a correction"} < {*contents(archive).values()}
 
 
+def test_pictures_resume_too_and_spare_other_images(cli, archive):
+    (archive / "2026" / "news.png").write_text("cover art")
+    command = "segment", archive / "2026", "--out-dir", archive / "2026"
+    assert "news.png: kept" in cli(*command, "--plot", "png")[2]
+    first = (archive / "2026" / "may" / "late news.png").read_bytes()
+    assert "1 of 2" in cli(*command, "--plot", "png")[2]
+    cli(*command, "--preset", "lite")
+    cli(*command, "--preset", "lite", "--plot", "png")
+    assert (archive / "2026" / "may" / "late news.png").read_bytes() != first
+    assert (archive / "2026" / "news.png").read_text() == "cover art"
+
+
+def test_every_message_names_its_file(cli, archive):
+    assert cli("segment", archive, "--channel", 1, "-q")[2].count(f"ubmfast: {archive}/") == 5
+
+
 def test_a_bad_file_is_reported_each_time_and_the_rest_finish(cli, archive, tmp_path):
     (archive / "broken.mp3").write_text("not audio")
     for _ in range(2):

@@ -11,6 +11,7 @@ from ubmfast.cli.options import Commands
 from ubmfast.io.rttm import read_rttm
 from ubmfast.recordings.whole import segment
 from ubmfast.scoring import score
+from ubmfast.storage.files import write_bytes
 from ubmfast.stream.events import Turn
 from ubmfast.stream.presets import DEFAULT_PRESET, PRESETS
 
@@ -49,5 +50,5 @@ def run(args: argparse.Namespace) -> int:
     print(f"\n{score(truth, result.turns)}")
     print(f"Segmenting took {1000 * seconds:.1f} ms: {result.duration / seconds:,.0f} times real time.")
     if args.plot:
-        result.plot(truth, "A synthetic news bulletin").save(args.plot)
+        write_bytes(args.plot, result.plot(truth, "A synthetic news bulletin").encoded(args.plot.suffix[1:]))
     return 0

@@ -32,7 +32,7 @@ class Journal:
         self.written[name][text] = self.last_jobs[name] = job
 
     def _name(self, result: Path) -> str:
-        return digest(result.relative_to(self.folder).as_posix())
+        return digest(os.path.relpath(result, self.folder))
 
     def job(self, source: str) -> str:
         """Changes with the settings, and with the recording."""

@@ -35,9 +35,5 @@ class Plots:
         if args.reference and not self.references:
             raise ValueError(f"{args.reference}: it holds none of these recordings, such as {next(iter(names))}")
 
-    def is_missing(self, name: str) -> bool:
-        return name in self.files and not self.files[name].exists()
-
-    def draw(self, name: str, result: Result) -> None:
-        if file := self.files.get(name):
-            result.plot(self.references.get(name), encoded(name).decode()).save(file)
+    def draw(self, name: str, result: Result) -> bytes:
+        return result.plot(self.references.get(name), encoded(name).decode()).encoded(self.files[name].suffix[1:])

@@ -4,7 +4,6 @@ import io
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,7 +11,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MultipleLocator
 
 from ubmfast.recordings.trace import Trace
-from ubmfast.storage.files import write_bytes
 from ubmfast.stream.events import Change, Turn, speaking_time
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#785ef0", "#8c6d31", "#a6b800", "#882255")
@@ -33,10 +31,6 @@ class Picture(Figure):
         file = io.BytesIO()
         self.savefig(file, format=kind)
         return file.getvalue()
-
-    def save(self, path: Path) -> None:
-        """Atomically, in the format that the suffix names."""
-        write_bytes(path, self.encoded(path.suffix[1:].lower()))
 
     def _repr_png_(self) -> bytes:
         return self.encoded("png")

@@ -36,7 +36,7 @@ class _Remembering(Segmenter):
         return event
 
 
-def second_pass(
+def _second_pass(
     settings: Settings, offline: bool, num_speakers: int | None, min_speakers: int | None, max_speakers: int | None
 ) -> SpeakerCount | None:
     """How many speakers the second pass may find, or None if there is to be none."""
@@ -82,7 +82,7 @@ def segment(
     implies it. A recording with fewer turns than the least number gets one speaker for each turn.
     """
     settings, model, bank = configure(preset, model, latency, speakers)
-    count = second_pass(settings, offline, num_speakers, min_speakers, max_speakers)
+    count = _second_pass(settings, offline, num_speakers, min_speakers, max_speakers)
     if frame_rate is not None:
         if is_file(audio) or (sample_rate, track, channel) != (None, None, None):
             raise ValueError("frame_rate is for an array of frames, which has no sample rate, tracks or channels")
