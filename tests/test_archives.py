@@ -92,10 +92,10 @@ def test_a_bad_file_is_reported_each_time_and_the_rest_finish(cli, archive, tmp_
         assert (status, err.count("broken.mp3"), len(contents(tmp_path / "out"))) == (1, 1, 5)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_run_goes_on(cli, news, tmp_path, number):
     (tmp_path / "in").mkdir()
-    for index in range(60):
+    for index in range(30):
         (tmp_path / "in" / f"{index}.wav").symlink_to(news)
     arguments = "segment", tmp_path / "in", "--out-dir", tmp_path / "out", "-q"
     command = [sys.executable, "-m", "ubmfast", *arguments, "--jobs", "2"]
@@ -107,7 +107,7 @@ def test_a_stopped_run_goes_on(cli, news, tmp_path, number):
     status, _, err = cli(*arguments)
     assert (status, "already done" in err) == (0, True)
     assert len({text.replace(f" {name[:-5]} 1 ", "") for name, text in contents(tmp_path / "out").items()}) == 1
-    assert len(contents(tmp_path / "out")) == 60
+    assert len(contents(tmp_path / "out")) == 30
 
 
 @pytest.fixture(params=["threads", "dask"])

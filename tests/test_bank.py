@@ -161,3 +161,15 @@ def test_a_refused_change_leaves_the_bank_as_it_was(bank, clips, call, message):
     with pytest.raises(ValueError, match=message):
         call(bank, clips[0])
     assert (bank.path.read_bytes(), len(bank)) == (before, 2)
+
+
+def test_a_forgotten_name_leaves_a_streams_state(tmp_path, bulletin, truth):
+    bank, state = SpeakerBank(tmp_path / "bank", create=True), tmp_path / "state"
+    bank.enroll("Anna Lee", cut(bulletin, truth[0]), sample_rate=RATE)
+    segmenter = ubmfast.Segmenter(speakers=bank)
+    segmenter.push(bulletin)
+    segmenter.save(state)
+    assert b"Anna Lee" in state.read_bytes()
+    bank.forget("Anna Lee")
+    ubmfast.Segmenter.load(state, speakers=bank).save(state)
+    assert b"Anna Lee" not in state.read_bytes()

@@ -36,4 +36,4 @@ def test_raw_pcm_needs_only_numpy(tmp_path, bulletin):
     bulletin.tofile(tmp_path / "a.raw")
     command = "-c", without, "segment", str(tmp_path / "a.raw")
     assert "SPEAKER_02" in python(native.ISA, *command, "--raw", "f32le", "--rate", "16000").stdout
-    assert python(native.ISA, *command).stderr == "ubmfast: this needs the package av, which is not installed\n"
+    assert python(native.ISA, *command).stderr.startswith("ubmfast: this needs the package av, which is not")

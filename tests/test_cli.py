@@ -58,6 +58,13 @@ def test_a_bad_file_gets_one_line_and_spares_the_old_output(cli, tmp_path, conte
     assert (tmp_path / "out.rttm").read_text() == "old"
 
 
+@pytest.mark.parametrize("name", ["feed", "feed.raw"])
+def test_bare_pcm_without_its_options_is_refused(cli, bulletin, tmp_path, name):
+    np.repeat(np.int16(bulletin * 9999), 6).tofile(tmp_path / name)
+    status, _, err = cli("segment", tmp_path / name)
+    assert (status, "give --raw" in err) == (1, True)
+
+
 def test_a_private_output_stays_private(cli, news, tmp_path):
     (tmp_path / "out.rttm").touch(0o600)
     assert cli("segment", news, "-o", tmp_path / "out.rttm")[0] == 0

@@ -167,11 +167,13 @@ def test_a_restart_after_a_kill_says_so_and_keeps_the_speakers(start, pcm, tmp_p
     process = start(*RAW, "--state", tmp_path / "state", "--status", 0.05)
     send(process, pcm[:RATE])
     await_audio(process, 31)
+    assert b"in use" in start(*RAW, "--state", tmp_path / "state").communicate(b"")[1]
     process.kill()
     process.wait()
     records = parse(start(*RAW, "--state", tmp_path / "state").communicate(pcm[31 * RATE :].tobytes())[0])
     assert (records[1]["kind"], records[1]["time"]) == ("restart", 30)
-    assert [turn.speaker[-1] for turn in turns(records)] == list("1020")
+    labels = [int(turn.speaker[-2:]) for turn in turns(records)]
+    assert labels == [1, 0, 2 + int(records[1]["seconds"]), 0]  # past any that the killed run could have given out
 
 
 def test_a_state_that_does_not_fit_is_refused_and_kept(start, tmp_path):

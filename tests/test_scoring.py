@@ -45,6 +45,17 @@ def test_the_command_agrees_with_the_reference_scorer(shared, cli, tmp_path, see
     assert "1 of 4 recordings" in err
 
 
+def test_folders_laid_out_differently_pair_by_stem_or_are_refused(cli, tmp_path):
+    for name in ("true/2026/news", "flat/news", "other/sport"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / f"{name}.rttm").write_text(LINE)
+    assert "DER 0.0%" in cli("score", tmp_path / "true", tmp_path / "flat")[1]
+    assert cli("score", tmp_path / "true", tmp_path / "other")[::2] == (
+        1,
+        "ubmfast: no recording is on both sides: one has news, the other sport\n",
+    )
+
+
 def test_recordings_that_share_a_file_are_scored_apart(cli, tmp_path):
     both = tmp_path / "both.rttm"
     both.write_text(f"{LINE}\n{LINE.replace('news', 'sport').replace('anna', 'ben').replace('1.5', '9')}\n")

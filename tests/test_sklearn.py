@@ -1,6 +1,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import mixture as host
@@ -57,16 +58,22 @@ def test_any_offset_and_scale(data, offset, scale):
     assert_allclose(*(model.score_samples(data * scale + offset) for model in (ours, theirs)), atol=2e-3)
 
 
-def test_a_feature_that_is_constant_within_far_clusters(rng):
-    data = np.column_stack([rng.choice([3.0, 50_000.0, 70_001.0], 900), rng.normal(size=900)])
-    ours, theirs = (
-        kind(3, covariance_type="diag", random_state=0).fit(data) for kind in (GaussianMixture, host.GaussianMixture)
-    )
-    assert_allclose(np.sort(ours.means_, 0), np.sort(theirs.means_, 0), atol=0.01)
-    exact = (
-        np.log(ours.weights_) - np.log(2 * np.pi * 1e-6) / 2 - np.log(2 * np.pi * np.e * ours.covariances_[:, 1]) / 2
-    )
-    assert ours.score(data) == pytest.approx(ours.weights_ @ exact, abs=0.01)
+AWKWARD = {
+    "constant in far clusters": lambda rng: rng.choice([3.0, 50_000.0, 70_001.0], 900),
+    "constant in near clusters": lambda rng: rng.choice([0.3, 5.1, 17.7], 900),
+    "a sentinel": lambda rng: np.append(rng.normal(size=899), 999_999),
+    "mostly zero": lambda rng: rng.lognormal(10, 1, 900) * rng.integers(2, size=900),
+    "all zero": lambda rng: np.zeros(900),
+}
+
+
+@pytest.mark.parametrize("column", AWKWARD)
+def test_what_float32_cannot_resolve_is_still_right(rng, column):
+    data = pd.DataFrame({"a": AWKWARD[column](rng), "b": rng.normal(size=900)})
+    kinds = GaussianMixture, host.GaussianMixture
+    ours, theirs = (kind(3, covariance_type="diag", random_state=0).fit(data) for kind in kinds)
+    assert ours.bic(data) == pytest.approx(theirs.bic(data), rel=1e-4)
+    assert_allclose(ours.score_samples(data + 1e9), theirs.score_samples(data + 1e9), rtol=1e-3)
 
 
 def test_float32_stays_float32(data):

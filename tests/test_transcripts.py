@@ -61,9 +61,13 @@ def test_the_command(cli, news, tmp_path):
     (tmp_path / "a.srt").write_bytes(text.format("").encode("utf-8-sig"))
     status, out, err = cli("label", tmp_path / "a.srt", news, "--max-speakers", 3)
     assert (status, out) == (0, text.format("[SPEAKER_00]: "))
-    assert "1 cues or words" in err
+    assert "from any speech: 1" in err
     assert cli("label", tmp_path / "a.srt", news, "-o", tmp_path / "b.srt")[:2] == (0, "")
     assert (tmp_path / "b.srt").read_bytes() == out.encode()
+    assert "same suffix" in cli("label", tmp_path / "a.srt", news, "-o", tmp_path / "b.vtt")[2]
+    assert "comes first" in cli("label", news, tmp_path / "a.srt")[2]
+    (tmp_path / "b.srt").write_text(text.format("[Anna]: "))
+    assert "kept it: 1" in cli("label", tmp_path / "b.srt", news)[2]
     assert "overwrite an input" in cli("label", tmp_path / "a.srt", news, "-o", tmp_path / "a.srt")[2]
 
 

@@ -75,3 +75,11 @@ def test_what_cannot_be_trained_is_refused(cli, corpus, tmp_path):
     assert "components need" in cli("train", "ubm", corpus, "-o", tmp_path / "m", "--components", 4096)[2]
     assert "no folder" in cli("train", "ubm", corpus, "-o", tmp_path / "missing" / "m")[2]
     assert not (tmp_path / "m").exists()
+
+
+def test_the_command_goes_on_past_a_bad_file(cli, corpus, tmp_path):
+    (corpus / "broken.mp3").write_text("not audio")
+    status, _, err = cli("train", "ubm", corpus, "-o", tmp_path / "m", "--components", 2, "-q")
+    assert (status, "broken.mp3" in err, len(ubmfast.load_model(tmp_path / "m").weights)) == (1, True, 2)
+    with pytest.raises(ubmfast.AudioError, match="broken"):
+        ubm.train_ubm(corpus, 2)

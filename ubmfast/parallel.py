@@ -9,6 +9,14 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 
+def attempt(function: Callable[[Item], Outcome], item: Item) -> Outcome | OSError | ValueError:
+    """The outcome, or the error that a bad input causes."""
+    try:
+        return function(item)
+    except (OSError, ValueError) as error:
+        return error.with_traceback(None)
+
+
 def map_ahead(
     executor: Executor | None, function: Callable[[Item], Outcome], items: Iterable[Item], ahead: int
 ) -> Iterator[Outcome]:

@@ -103,6 +103,8 @@ def decode(
     try:
         with _open(file) as container:
             tracks = container.streams.audio
+            if container.format.name == "adp" or (not tracks and name.lower().endswith(".raw")):  # FFmpeg's guesses
+                raise AudioError(f"{shown(name)}: this looks like bare PCM; give --raw, --rate and --channels")
             if not tracks:
                 raise AudioError(f"{shown(name)}: there is no audio track")
             if not 0 <= (track or 0) < len(tracks):

@@ -42,7 +42,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except ModuleNotFoundError as error:
-        complain(f"this needs the package {str(error.name).partition('.')[0]}, which is not installed")
+        package = str(error.name).partition(".")[0]
+        complain(f"this needs the package {package}, which is not installed" + "; --raw does not" * (package == "av"))
         return 1
     except EXPECTED_ERRORS as error:
         complain(error)

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import sys
 from contextlib import ExitStack
 from itertools import islice
@@ -12,6 +13,7 @@ from ubmfast.cli.journal import Journal, digest
 from ubmfast.cli.messages import EXPECTED_ERRORS, complain, progress, report_notices
 from ubmfast.cli.options import listening
 from ubmfast.cli.plots import Plots
+from ubmfast.cli.signals import handling
 from ubmfast.io.formats import Format
 from ubmfast.models.files import fingerprint
 from ubmfast.recordings.batch import segment_all
@@ -88,6 +90,7 @@ class Batch:
         # Results on the terminal are their own progress bar.
         has_bar = self.walked and not self.args.quiet and (self.files or self.args.output or not sys.stdout.isatty())
         with ExitStack() as stack:
+            stack.enter_context(handling(signal.SIGTERM, lambda: sys.exit(128 + signal.SIGTERM)))
             executor = None
             if (jobs := min(self.args.jobs, len(work))) > 1:
                 from ubmfast.cli.workers import workers  # slow to import

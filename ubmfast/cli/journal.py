@@ -53,7 +53,7 @@ class Journal:
         """Call before writing a result. It refuses to replace a file that it did not write, such as a reference."""
         name = self._name(result)
         if result.is_file() and digest(result.read_bytes()) not in (digest(text), *self.written[name]):
-            raise ValueError(f"{result}: kept, as it was edited or is not from an earlier run; remove it to redo it")
+            raise ValueError(f"{result}: kept, as it was edited or is not from an earlier run; use another --out-dir")
         with open(self.folder / NAME, "a") as file:
             file.write(f"\n{name} {job} {digest(text)}")
         self._note(name, job, digest(text))

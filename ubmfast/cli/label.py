@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from ubmfast.audio.folders import AUDIO_SUFFIXES
 from ubmfast.cli.messages import complain, report_notices
 from ubmfast.cli.options import Commands, add_listening, listening
 from ubmfast.io.attribution import REACH, Attribution
@@ -23,6 +24,11 @@ def register(commands: Commands) -> None:
 
 def run(args: argparse.Namespace) -> int:
     check_outputs(filter(None, [args.output]), filter(None, [args.transcript, args.audio, args.model, args.speakers]))
+    kinds = {path.suffix.lower() for path in (args.transcript, args.output) if path}
+    if args.transcript.suffix.lower() in AUDIO_SUFFIXES:
+        raise ValueError(f"{args.transcript}: the transcript comes first, and then the audio")
+    if len(kinds & {".json", ".srt", ".vtt"}) > 1:
+        raise ValueError(f"{args.output}: the output keeps the transcript's format, so give it the same suffix")
     text = read_text(args.transcript)
     try:
         attribute(text, Attribution([]))  # a bad transcript shows before the audio is read
@@ -37,5 +43,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         sys.stdout.write(labelled)
     if attribution.n_missed:
-        complain(f"{attribution.n_missed} cues or words lie over {REACH:.0f} s from any speech, and got no speaker")
+        complain(f"left without a speaker, as over {REACH:.0f} s from any speech: {attribution.n_missed}")
+    if attribution.n_kept:
+        complain(f"cues that already had a name, and kept it: {attribution.n_kept}")
     return 0

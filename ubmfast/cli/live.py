@@ -9,7 +9,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -21,9 +21,10 @@ from ubmfast.audio.opening import pick_channel
 from ubmfast.audio.raw import read_raw
 from ubmfast.audio.source import Item, Notice, Source, SourceClock, silence
 from ubmfast.cli.messages import complain
+from ubmfast.cli.signals import handling
 from ubmfast.io.formats import Format
 from ubmfast.storage.archive import read_archive, write_archive
-from ubmfast.storage.files import sole_writer
+from ubmfast.storage.files import sole_user, sole_writer
 from ubmfast.stream import checkpoint
 from ubmfast.stream.configuration import configure
 from ubmfast.stream.events import Change, Event, Speech, Turn
@@ -81,10 +82,12 @@ class Listener:
         if args.state and args.state.exists():
             with read_archive(args.state, "stream state", "state") as (header, arrays):
                 self.segmenter = new_segmenter(header["sample_rate"], header["channels"])
-                checkpoint.restore(self.segmenter, header, arrays)
                 run = header.get("run", {})
                 self.reported_until = float(run.get("reported_until", 0))
                 self.unsaved = min(max(0, time.time() - run.get("crash_after", time.time())), CHECKPOINT_EVERY + 1)
+                if "speakers" in header["stages"]:  # it may have given out labels too, though hardly one a second
+                    header["stages"]["speakers"]["n_labels"] += int(self.unsaved)
+                checkpoint.restore(self.segmenter, header, arrays)
 
     def stamp(self, stream_time: float) -> dict[str, float | str]:
         assert self.segmenter
@@ -190,24 +193,18 @@ class Listener:
             raise failure
 
 
-@contextmanager
-def _stopping_on_signals(listener: Listener) -> Iterator[None]:
-    with ExitStack() as stack:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            before = signal.signal(number, lambda *_: setattr(listener, "stopping", True))
-            stack.callback(signal.signal, number, before)
-        yield
-
-
 def run_live(args: argparse.Namespace, name: str, destination: Path | None, layout: Format) -> int:
     settings, model, bank = configure(args.preset, args.model, args.latency, args.speakers)
-    listener = Listener(args, partial(Segmenter, preset=settings, model=model, speakers=bank))
-    # A feed cannot be replayed, so what an earlier run wrote is never thrown away.
-    opened = open(destination, "a", encoding="utf-8") if destination else nullcontext(sys.stdout)  # noqa: SIM115
-    with opened as out, _stopping_on_signals(listener):
+    with ExitStack() as stack:
+        if args.state:
+            stack.enter_context(sole_user(args.state))
+        listener = Listener(args, partial(Segmenter, preset=settings, model=model, speakers=bank))
+        # A feed cannot be replayed, so what an earlier run wrote is never thrown away.
+        out = stack.enter_context(open(destination, "a", encoding="utf-8")) if destination else sys.stdout
+        for number in (signal.SIGINT, signal.SIGTERM):
+            stack.enter_context(handling(number, lambda: setattr(listener, "stopping", True)))
         continued = destination is not None and destination.is_file() and destination.stat().st_size > 0
-        for line in islice(
-            layout.lines(name, listener.events(), listener.stamp), layout.heading_lines * continued, None
-        ):
+        lines = layout.lines(name, listener.events(), listener.stamp)
+        for line in islice(lines, layout.heading_lines * continued, None):
             print(line, end="", file=out, flush=True)
     return 0

@@ -8,6 +8,7 @@ from ubmfast.cli.messages import complain
 from ubmfast.cli.options import Commands
 from ubmfast.io.rttm import read_turns
 from ubmfast.scoring import Score, score
+from ubmfast.stream.events import Turn
 
 
 def register(commands: Commands) -> None:
@@ -22,12 +23,22 @@ def register(commands: Commands) -> None:
     parser.set_defaults(run=run)
 
 
+def _by_stem(recordings: dict[str, list[Turn]]) -> dict[str, list[Turn]]:
+    """Without their folders, if that still tells them apart."""
+    stems = {name.rpartition("/")[2]: turns for name, turns in recordings.items()}
+    return stems if len(stems) == len(recordings) else recordings
+
+
 def run(args: argparse.Namespace) -> int:
     reference, hypothesis = read_turns(args.reference), read_turns(args.hypothesis)
     if not reference:
         raise ValueError(f"{args.reference}: no .rttm files in this folder")
     if len(reference) == len(hypothesis) == 1 and args.reference.is_file() and args.hypothesis.is_file():
         hypothesis = dict(zip(reference, hypothesis.values(), strict=True))
+    if hypothesis and not reference.keys() & hypothesis.keys():
+        reference, hypothesis = _by_stem(reference), _by_stem(hypothesis)
+        if not reference.keys() & hypothesis.keys():
+            raise ValueError(f"no recording is on both sides: one has {min(reference)}, the other {min(hypothesis)}")
     if missing := [name for name in reference if name not in hypothesis]:
         complain(
             f"{len(missing)} of {len(reference)} recordings, such as {missing[0]}, have no hypothesis; scored as empty"

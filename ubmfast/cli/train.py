@@ -4,6 +4,7 @@ import argparse
 import shutil
 from pathlib import Path
 
+from ubmfast.cli.messages import complain
 from ubmfast.cli.options import Commands
 from ubmfast.models.files import save_model
 from ubmfast.storage.files import check_outputs
@@ -36,8 +37,15 @@ def _train_ubm(args: argparse.Namespace) -> int:
 
     check_outputs([args.output], find_audio(args.folder))
     options = {"iterations": args.iterations, "seed": args.seed, "jobs": args.jobs, "progress": not args.quiet}
-    save_model(train_ubm(args.folder, args.components, **options), args.output)
-    return 0
+    errors: list[Exception] = []
+    try:
+        save_model(train_ubm(args.folder, args.components, on_error=errors.append, **options), args.output)
+    finally:
+        for error in errors:
+            complain(error)
+    if errors:
+        complain(f"{args.output} was trained without those files")
+    return int(bool(errors))
 
 
 def _train_broadcast(args: argparse.Namespace) -> int:

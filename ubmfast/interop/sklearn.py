@@ -3,7 +3,7 @@
 import copy
 import warnings
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +22,7 @@ START_BUDGET = 1 << 21  # rows times components on which scikit-learn finds the 
 LEAST_START_ROWS = 8  # for each component
 FORGETTING = 0.6  # stepwise EM converges for exponents from 0.5 to 1, and faster for the smaller
 ASSUMED_ROWS = 100  # for each component, behind a model that was fitted elsewhere
+ARRAYS = ("weights_", "means_", "covariances_", "precisions_", "precisions_cholesky_")
 
 Parameters = tuple[Floats, Floats, Floats]  # weights, means and variances
 
@@ -32,7 +33,13 @@ def _prepare(weights: bytes, means: bytes, precision_roots: bytes) -> tuple[Unit
     shares = np.frombuffer(weights)
     centres, roots = (np.frombuffer(values).reshape(len(shares), -1) for values in (means, precision_roots))
     units = Units.around(centres, roots**-2)
-    return units, units.mixture(shares, centres, roots**-2)
+    return units, _resolved(units.mixture(shares, centres, roots**-2))
+
+
+def _resolved(mixture: Mixture) -> Mixture:
+    if not Units.can_hold(mixture):
+        raise ValueError("a component is too narrow for float32; standardise the features, or raise reg_covar")
+    return mixture
 
 
 def _transfer(source: Any, target: Any) -> Any:
@@ -43,7 +50,10 @@ def _transfer(source: Any, target: Any) -> Any:
 
 
 class GaussianMixture(host.GaussianMixture):  # type: ignore[misc]
-    """Takes scikit-learn's parameters, with "diag" as the default and only `covariance_type`. Computes in float32."""
+    """Takes scikit-learn's parameters, with "diag" as the default and only `covariance_type`.
+
+    It computes in float32, and leaves to scikit-learn the rare data that float32 cannot resolve.
+    """
 
     lower_bound_: float
 
@@ -98,11 +108,18 @@ class GaussianMixture(host.GaussianMixture):  # type: ignore[misc]
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         warm = self.warm_start and hasattr(self, "converged_")
         data, random = self._training_data(X, reset=not warm), check_random_state(self.random_state)
-        runs = (
-            self._run(self._fitted() if warm else self._start(data, random), data, [self.lower_bound_] if warm else [])
-            for _ in range(1 if warm else self.n_init)
-        )
-        parameters, bounds, self.converged_ = max(runs, key=lambda run: run[1][-1:])
+        try:
+            runs = (
+                self._run(self._fitted() if warm else self._start(data, random), data, warm)
+                for _ in range(1 if warm else self.n_init)
+            )
+            parameters, bounds, self.converged_ = max(runs, key=lambda run: run[1][-1:])
+        except ValueError:  # beyond float32; if the fault is the caller's, scikit-learn raises it again
+            exact = self._in_float64().fit(np.asarray(data, np.float64))
+            self.__dict__.update({name: value for name, value in vars(exact).items() if name.endswith("_")})
+            self._adopt((self.weights_, self.means_, self.covariances_), data.dtype)
+            self.n_samples_seen_ = len(data)
+            return self
         self._adopt(parameters, data.dtype)
         self.lower_bounds_, self.n_iter_, self.n_samples_seen_ = bounds, len(bounds), len(data)
         self.lower_bound_ = bounds[-1] if bounds else -np.inf
@@ -123,7 +140,7 @@ class GaussianMixture(host.GaussianMixture):  # type: ignore[misc]
         past = (len(data) * ((1 + seen / len(data)) ** FORGETTING - 1)) * mixture.weights[:, None]  # in rows
         squares = np.maximum(mixture.variances - self.reg_covar / units.scale**2, 0) + mixture.means**2
         blend = found + Statistics(past[:, 0], past * mixture.means, past * squares, 0, 0.0)
-        self._adopt(units.parameters(self._maximise(units, mixture, blend)), data.dtype)
+        self._adopt(units.parameters(_resolved(self._maximise(units, mixture, blend))), data.dtype)
         self.lower_bound_, self.converged_ = found.log_likelihood / len(data) - units.log_volume, False
         self.n_samples_seen_, self.n_iter_ = seen + len(data), getattr(self, "n_iter_", 0) + 1
         return self
@@ -136,26 +153,32 @@ class GaussianMixture(host.GaussianMixture):  # type: ignore[misc]
         return adapted
 
     def score_samples(self, X: ArrayLike) -> NDArray[Any]:
-        scores = self._each_row(X, Mixture.log_likelihood, per_component=False)
-        scores -= self._fitted()[0].log_volume
-        return scores
+        return self._each_row(X, "score_samples", Mixture.log_likelihood)
 
     def predict_proba(self, X: ArrayLike) -> NDArray[Any]:
-        return self._each_row(X, Mixture.posteriors, per_component=True)
+        return self._each_row(X, "predict_proba", Mixture.posteriors)
 
     def predict(self, X: ArrayLike) -> NDArray[np.intp]:
-        data, (units, mixture) = self._data(X), self._fitted()
-        return np.concatenate([mixture.likeliest(rows) for rows in units.blocks(data)])
+        return self._each_row(X, "predict", Mixture.likeliest)
 
-    def _each_row(self, X: ArrayLike, method: Callable[[Mixture, Any], Any], per_component: bool) -> NDArray[Any]:
-        data, (units, mixture) = self._data(X), self._fitted()
-        if units.plain and data.dtype == np.float32 and data.flags.c_contiguous:
-            return np.asarray(method(mixture, data))
-        out, done = np.empty((len(data), *mixture.weights.shape * per_component), data.dtype), 0
-        for rows in units.blocks(data, out[0].size):
-            out[done : done + len(rows)] = method(mixture, rows)
-            done += len(rows)
-        return out
+    def _each_row(self, X: ArrayLike, name: str, kernel: Callable[[Mixture, Any], Any]) -> NDArray[Any]:
+        data = self._data(X)
+        dtype = np.intp if name == "predict" else data.dtype
+        try:
+            units, mixture = self._fitted()
+            found = units.apply(partial(kernel, mixture), data, len(mixture.weights), dtype)
+        except ValueError:  # as in `fit`
+            return np.asarray(getattr(self._in_float64(), name)(np.asarray(data, np.float64)), dtype)
+        if name == "score_samples" and not units.plain:
+            found -= units.log_volume
+        return found
+
+    def _in_float64(self) -> host.GaussianMixture:
+        """scikit-learn's own, for data that has been checked."""
+        model = self.to_sklearn()
+        vars(model).pop("feature_names_in_", None)
+        vars(model).update({name: np.asarray(vars(model)[name], np.float64) for name in ARRAYS if name in vars(model)})
+        return model
 
     def _data(self, X: ArrayLike) -> NDArray[Any]:
         check_is_fitted(self)
@@ -176,9 +199,7 @@ class GaussianMixture(host.GaussianMixture):  # type: ignore[misc]
     def _adopt(self, parameters: Parameters, dtype: Any) -> None:
         weights, means, variances = parameters
         arrays = weights, means, variances, 1 / variances, variances**-0.5
-        self.weights_, self.means_, self.covariances_, self.precisions_, self.precisions_cholesky_ = (
-            array.astype(dtype) for array in arrays
-        )
+        self.__dict__.update(zip(ARRAYS, (array.astype(dtype) for array in arrays), strict=True))
 
     def _start(self, data: NDArray[Any], random: np.random.RandomState) -> tuple[Units, Mixture]:
         """scikit-learn's own starting point, found on a sample of the rows if there are many."""
@@ -193,16 +214,13 @@ class GaussianMixture(host.GaussianMixture):  # type: ignore[misc]
         return units, units.mixture(weights, means, roots**-2)
 
     def _maximise(self, units: Units, mixture: Mixture, statistics: Statistics) -> Mixture:
-        found = maximise(mixture, statistics, LEAST_VARIANCE, self.reg_covar / units.scale**2)
-        if not self.reg_covar and found.variances.min() <= LEAST_VARIANCE:
-            raise ValueError("a component collapsed onto one value; raise reg_covar, or use fewer components")
-        return found
+        return maximise(mixture, statistics, LEAST_VARIANCE, self.reg_covar / units.scale**2)
 
     def _run(
-        self, start: tuple[Units, Mixture], data: NDArray[Any], before: list[float]
+        self, start: tuple[Units, Mixture], data: NDArray[Any], warm: bool
     ) -> tuple[Parameters, list[float], bool]:
         """The parameters, the mean log-likelihood at each iteration, and whether it settled."""
-        (units, mixture), bounds, converged = start, before or [-np.inf], False
+        (units, mixture), bounds, converged = start, [self.lower_bound_ if warm else -np.inf], False
         while len(bounds) <= self.max_iter and not converged:
             statistics = units.statistics(mixture, data)
             mixture = self._maximise(units, mixture, statistics)
@@ -210,4 +228,4 @@ class GaussianMixture(host.GaussianMixture):  # type: ignore[misc]
             converged = bool(abs(bounds[-1] - bounds[-2]) < self.tol)
             if self.verbose and (converged or (len(bounds) - 1) % self.verbose_interval == 0):
                 print(f"Iteration {len(bounds) - 1}: mean log-likelihood {bounds[-1]:.5f}")
-        return units.parameters(mixture), bounds[1:], converged
+        return units.parameters(_resolved(mixture)), bounds[1:], converged

@@ -10,13 +10,13 @@ REACH = 5.0  # seconds; text further than this from any speech gets no speaker
 
 
 class Attribution:
-    """Turns must not overlap. `n_missed` counts the stretches that found no speaker."""
+    """Turns must not overlap. `n_missed` counts stretches that found no speaker, and `n_kept` those that had a name."""
 
     def __init__(self, turns: Iterable[Turn]) -> None:
         self.turns = sorted(turns)
         self.speakers = {turn.speaker for turn in self.turns}
         self.starts, self.ends = [turn.start for turn in self.turns], [turn.end for turn in self.turns]
-        self.n_missed = 0
+        self.n_missed = self.n_kept = 0
 
     def speaker(self, start: float, end: float) -> str | None:
         """The one with most overlap; for a stretch in a pause or of no length, the nearest."""

@@ -35,7 +35,7 @@ def _cues(lines: list[str]) -> Iterator[tuple[int, float, float]]:
 
 
 def label_subtitles(text: str, attribution: Attribution) -> str:
-    """WebVTT gets a voice tag, and SRT `[Name]: `. An earlier run's label is replaced, and any other is kept."""
+    """WebVTT gets a voice tag, and SRT `[Name]: `. A name that this run does not know is kept."""
     is_vtt = text.lstrip().startswith("WEBVTT")
     lines = re.findall(r"[^\r\n]*(?:\r*\n|\r|$)", text)
     cues = list(_cues(lines))
@@ -45,6 +45,7 @@ def label_subtitles(text: str, attribution: Attribution) -> str:
     for index, start, end in cues:
         old = (VOICE if is_vtt else PREFIX).match(lines[index])
         if old and not UNNAMED.fullmatch(old[1]) and old[1] not in shown.values():
+            attribution.n_kept += 1
             continue
         if name := attribution.speaker(start, end):
             label = f"<v {shown[name]}>" if is_vtt else f"[{shown[name]}]: "

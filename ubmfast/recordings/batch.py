@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ubmfast.audio.folders import find_audio
-from ubmfast.parallel import map_ahead
+from ubmfast.parallel import attempt, map_ahead
 from ubmfast.recordings.result import Result
 from ubmfast.recordings.whole import segment
 from ubmfast.storage.files import PathLike
@@ -18,13 +18,6 @@ from ubmfast.stream.configuration import configure
 AHEAD = 256  # files under way, or done and waiting for an earlier one
 
 Outcome = Result | OSError | ValueError
-
-
-def _attempt(path: PathLike, **options: Any) -> Outcome:
-    try:
-        return segment(path, **options)
-    except (OSError, ValueError) as error:
-        return error.with_traceback(None)
 
 
 def segment_all(
@@ -41,4 +34,4 @@ def segment_all(
         settings, model, bank = configure(*map(options.get, names))
         options |= dict(zip(names, (settings, model, None, bank), strict=True))
     paths = list(find_audio(recordings) if isinstance(recordings, str | os.PathLike) else recordings)
-    return zip(paths, map_ahead(executor, partial(_attempt, **options), paths, AHEAD), strict=True)
+    return zip(paths, map_ahead(executor, partial(attempt, partial(segment, **options)), paths, AHEAD), strict=True)

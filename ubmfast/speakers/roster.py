@@ -1,6 +1,6 @@
 """Who has spoken in a stream: their voiceprints, and the names that a bank gives them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,16 @@ class Roster:
         if past := self.voiceprints.get(self.shown_as.get(label, label)):
             vector += past.vector * min(1, PAST_SECONDS / float(lengths(past.vector)))
         return self.namer(vector) or label
+
+    def keep_names(self, names: Container[str]) -> None:
+        """Drop every other name, with its voiceprint, so that one forgotten by the bank is not saved again."""
+
+        def is_kept(name: str) -> bool:
+            return name in names or name.startswith("SPEAKER_")
+
+        self.voiceprints = {name: heard for name, heard in self.voiceprints.items() if is_kept(name)}
+        self.shown_as = {label: name for label, name in self.shown_as.items() if is_kept(name)}
+        self.run_name = self.run_name if self.run_name and is_kept(self.run_name) else None
 
     def change(self, label: str, voices: bytes) -> str:
         """The first guess at a new run's speaker."""

@@ -1,5 +1,6 @@
 """Reading whole files, and writing one so that a crash leaves the old one or the new one, whole."""
 
+import fcntl
 import os
 import zlib
 from collections.abc import Iterable, Iterator
@@ -69,8 +70,6 @@ def write_bytes(path: PathLike, data: bytes) -> None:
 @contextmanager
 def sole_writer(path: PathLike) -> Iterator[None]:
     """Hold other writers of `path` off, and make the block's write durable. The lock dies with its process."""
-    import fcntl
-
     target = Path(path).resolve()
     folder = os.open(target.parent, os.O_RDONLY)  # the file itself is replaced, so a lock on it would be lost
     try:
@@ -81,6 +80,18 @@ def sole_writer(path: PathLike) -> Iterator[None]:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+@contextmanager
+def sole_user(path: PathLike) -> Iterator[None]:
+    """Refuse a second process for as long as the block runs. It leaves an empty, hidden file beside `path`."""
+    target = Path(path).resolve()
+    with open(target.with_name(f"{_hidden_name(target)}.lock"), "a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise ValueError(f"{path}: in use by another process; give each its own") from None
+        yield
 
 
 def _identity(path: PathLike) -> object:

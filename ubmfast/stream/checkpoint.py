@@ -7,6 +7,7 @@ import numpy as np
 
 from ubmfast.models.files import Model, fingerprint
 from ubmfast.native import core
+from ubmfast.speakers.gallery import Gallery
 from ubmfast.speakers.roster import Roster
 from ubmfast.speakers.voiceprints import VOICE, Voiceprint
 from ubmfast.storage.archive import Arrays, FormatError
@@ -24,6 +25,7 @@ class Parts(Protocol):
     frame_rate: float | None
     settings: Settings
     model: Model
+    speakers: Gallery | None
     _stream: "core.Stream"
     _roster: Roster | None
 
@@ -77,3 +79,5 @@ def restore(segmenter: Parts, header: dict[str, Any], arrays: Arrays) -> None:
             roster.voiceprints[name] = Voiceprint(vector, float(seconds), roster.model)
         roster.shown_as = {label: str(name) for label, name in stored["shown_as"].items()}
         roster.run_name = stored["run_name"] and str(stored["run_name"])
+        if segmenter.speakers is not None:
+            roster.keep_names(segmenter.speakers)

@@ -20,7 +20,7 @@ from ubmfast.features.frontend import PAPER_FRONT_END, FrontEnd
 from ubmfast.features.speech import speech_frames
 from ubmfast.models.estimation import maximise
 from ubmfast.models.mixture import Mixture, Statistics, as_frames
-from ubmfast.parallel import map_ahead
+from ubmfast.parallel import attempt, map_ahead
 from ubmfast.storage.files import PathLike
 
 VARIANCE_FLOOR = 0.01  # of the data's own variance
@@ -71,6 +71,16 @@ def grow(
     return mixture
 
 
+def _readable(outcomes: Iterable[Any], on_error: Callable[[Exception], object] | None) -> Iterator[ArrayLike]:
+    for outcome in outcomes:
+        if not isinstance(outcome, Exception):
+            yield outcome
+        elif on_error:
+            on_error(outcome)
+        else:
+            raise outcome
+
+
 def _spool(blocks: Iterable[ArrayLike], path: Path) -> tuple[int, int]:
     """Write the frames end to end, and return their shape."""
     n_frames, width = 0, None
@@ -102,11 +112,13 @@ def train_ubm(
     executor: Executor | None = None,
     front_end: FrontEnd | None = None,
     progress: bool = False,
+    on_error: Callable[[Exception], object] | None = None,
 ) -> Mixture:
     """Train on every audio file below a folder, or on (n_frames, n_features) frames, whole or in a stream of blocks.
 
     The result depends on the seed, and not on `jobs` or `executor`. With an executor, `jobs` says how many workers to
-    keep busy. `front_end` makes a folder's frames, or says how the given ones were made.
+    keep busy. `front_end` makes a folder's frames, or says how the given ones were made. A file that cannot be read
+    raises its error, or is left out and passed to `on_error`.
     """
     if jobs is None:
         jobs = 32 if executor else os.cpu_count() or 1
@@ -121,8 +133,8 @@ def train_ubm(
         blocks = cast(Iterable[ArrayLike], [speech] if hasattr(speech, "shape") else speech)
         if isinstance(speech, str | os.PathLike):
             front_end, paths = front_end or PAPER_FRONT_END, find_audio(Path(speech).absolute())
-            decoded = map_ahead(pool, partial(speech_frames, front_end=front_end), paths, 2 * jobs)
-            blocks = tqdm(decoded, "Reading", len(paths), unit="file", disable=not progress)
+            decoded = map_ahead(pool, partial(attempt, partial(speech_frames, front_end=front_end)), paths, 2 * jobs)
+            blocks = _readable(tqdm(decoded, "Reading", len(paths), unit="file", disable=not progress), on_error)
         spool = Path(scratch, "frames")
         n_frames, width = _spool(blocks, spool)
         if n_frames < (needed := FRAMES_PER_COMPONENT * n_components):
