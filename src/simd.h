@@ -24,10 +24,11 @@
 #define REGISTERS 16
 #endif
 
-/* Kernels pass constant tile shapes to their inner loops, which only pays once those are inlined. */
+/* Kernels pass constant tile shapes to their inner loops, which only pays once those are inlined. So a `cdef inline`
+   function takes in all that it calls. Forcing the callees would fail on those of Cython's helpers that recurse. */
 #undef CYTHON_INLINE
-#define CYTHON_INLINE inline __attribute__((always_inline))
-#define SIMD static CYTHON_INLINE
+#define CYTHON_INLINE inline __attribute__((flatten))
+#define SIMD static inline __attribute__((always_inline))
 
 typedef float vec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef int32_t ivec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));

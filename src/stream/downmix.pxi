@@ -100,7 +100,7 @@ cdef inline void mix_down(
         mono[i] = mix * scale
 
 
-cdef void downmix(Downmix self, const sample_t* pcm, Py_ssize_t n, float* mono) noexcept nogil:
+cdef inline void downmix(Downmix self, const sample_t* pcm, Py_ssize_t n, float* mono) noexcept nogil:
     cdef float scale = 1
     if sample_t is int16_t:
         scale = 1.0 / 32768
