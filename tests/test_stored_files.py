@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
+import soxr
 from signals import RATE, cut, push_all
 
 import ubmfast
@@ -29,3 +31,12 @@ def test_state_version_1(bulletin, truth, preset):
     turns = [event for event in push_all(segmenter, bulletin[20 * RATE :]) if isinstance(event, ubmfast.Turn)]
     assert ubmfast.score(truth[1:], turns).f1 >= 0.75
     assert turns[0].speaker == "SPEAKER_01"
+
+
+def test_state_version_1_with_a_resampler(bulletin):
+    """Saved 20 s into the bulletin, as 44.1 kHz stereo."""
+    stereo = np.repeat(soxr.resample(bulletin, RATE, 44100)[:, None], 2, 1)
+    events = push_all(ubmfast.Segmenter.load(STORED / "state-1-paper-44100.npz"), stereo[20 * 44100 :])
+    unbroken = [turn for turn in ubmfast.segment(stereo, 44100, "paper").turns if turn.decided_at > 20]
+    assert unbroken
+    assert [event for event in events if isinstance(event, ubmfast.Turn)] == unbroken

@@ -4,7 +4,6 @@ import os
 import platform
 import re
 import resource
-import sys
 from pathlib import Path
 
 
@@ -19,5 +18,7 @@ def n_cores() -> int:
 
 
 def peak_memory() -> int:
-    """Bytes."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    """Bytes. On Linux, getrusage would count the peak of whatever started this process too."""
+    status = Path("/proc/self/status")
+    found = re.search(r"VmHWM:\s*(\d+)", status.read_text()) if status.exists() else None
+    return 1024 * int(found[1]) if found else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
