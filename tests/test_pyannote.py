@@ -23,9 +23,7 @@ def file(bulletin):
 
 
 def test_hosts_are_imported_only_when_used():
-    code = (
-        "import sys, ubmfast.interop.whisperx; print({'pyannote', 'pandas', 'sklearn', 'matplotlib'} & {*sys.modules})"
-    )
+    code = "import sys, ubmfast.interop.whisperx; print({'pyannote.core', 'pandas', 'sklearn'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 

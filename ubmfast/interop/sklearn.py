@@ -198,7 +198,8 @@ class GaussianMixture(host.GaussianMixture):  # type: ignore[misc]
 
     def _adopt(self, parameters: Parameters, dtype: Any) -> None:
         weights, means, variances = parameters
-        arrays = weights, means, variances, 1 / variances, variances**-0.5
+        roots = 1 / np.sqrt(variances)
+        arrays = weights, means, variances, roots**2, roots
         self.__dict__.update(zip(ARRAYS, (array.astype(dtype) for array in arrays), strict=True))
 
     def _start(self, data: NDArray[Any], random: np.random.RandomState) -> tuple[Units, Mixture]:
