@@ -87,7 +87,7 @@ def wall_seconds(command: str) -> float:
     for _ in range(3):
         shutil.rmtree("new", ignore_errors=True)
         best = min(best, race({"": python("-m", "ubmfast", *command.split())}, 1, time.perf_counter)[""])
-        if best > 5:
+        if best > 12:
             break
     return best
 
@@ -102,6 +102,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         lay_out_inputs()
+        python("-m", "ubmfast", "segment", "1000-clips", "--out-dir", "done")()
         targets = [Target("`segment` on an hour of 16 kHz WAV, s", wall_seconds("segment hour.wav"), "under", 2)]
         for codec, options in CODECS.items():
             added = added_to_decoding(options.split()[-1])

@@ -26,7 +26,7 @@ def publish(mark: str, text: str) -> None:
     block = re.compile(rf"(?<=<!-- {mark} -->\n).*?(?=<!-- end -->)", re.DOTALL)
     if WRITE:
         (page,) = (page for page in DOCS.glob("*.md") if block.search(page.read_text()))
-        page.write_text(block.sub(lambda _: f"\n{text.strip()}\n\n", page.read_text()))
+        page.write_text(block.sub(lambda _: f"\n{text.strip()}\n\n", page.read_text(), count=1))
 
 
 def figure(value: float) -> str:

@@ -28,7 +28,9 @@ CAUSES = {
 # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
 TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 FEEDS = ("udp", "rtp")
-PACKETS = {"max_size": "65536"}  # the WAV reader's own are so small that their overhead dominates
+PACKETS = {"max_size": "32768"}  # the WAV reader's own are so small that their overhead dominates
+# It searches the samples for a hidden codec, at 30 ms a megabyte. Other containers need their long probes.
+WAV_PROBE = {"probesize": "32768"}
 
 # Options are chosen before the format is known, so some go unused.
 warnings.filterwarnings("ignore", "The demuxer did not use", module=__name__)
@@ -51,7 +53,8 @@ def _address(name: str) -> tuple[str, dict[str, str]]:
         raise AudioError(f"{name}: this is a folder, not an audio file")
     if stat.S_ISREG(status.st_mode) and not status.st_size:
         raise AudioError(f"{name}: the file is empty")
-    return f"file:{name}", {"protocol_whitelist": "file", **PACKETS}
+    probe = WAV_PROBE if name.lower().endswith((".wav", ".bwf", ".rf64", ".w64")) else {}
+    return f"file:{name}", {"protocol_whitelist": "file", **PACKETS, **probe}
 
 
 def _open(name: str | BinaryIO) -> InputContainer:

@@ -1,11 +1,15 @@
 """`ubmfast train`"""
 
 import argparse
+import os
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
+from ubmfast.audio.folders import find_audio
 from ubmfast.cli.messages import complain
 from ubmfast.cli.options import Commands
+from ubmfast.features.frontend import PAPER_FRONT_END
 from ubmfast.models.files import save_model
 from ubmfast.storage.files import check_outputs
 
@@ -15,7 +19,7 @@ def register(commands: Commands) -> None:
     shared = argparse.ArgumentParser(add_help=False)
     shared.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the model file to write")
     shared.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
-    shared.add_argument("--jobs", type=int, metavar="N", help="threads (default: one a core)")
+    shared.add_argument("--jobs", type=int, metavar="N", help="workers (default: one a core)")
     shared.add_argument("-q", "--quiet", action="store_true", help="show no progress")
 
     ubm = kinds.add_parser("ubm", parents=[shared], help="a universal background model, for `paper` and `lite`")
@@ -32,14 +36,17 @@ def register(commands: Commands) -> None:
 
 
 def _train_ubm(args: argparse.Namespace) -> int:
-    from ubmfast.audio.folders import find_audio
+    from ubmfast.cli.workers import workers
+    from ubmfast.train.reading import read_speech
     from ubmfast.train.ubm import train_ubm
 
     check_outputs([args.output], find_audio(args.folder))
-    options = {"iterations": args.iterations, "seed": args.seed, "jobs": args.jobs, "progress": not args.quiet}
-    errors: list[Exception] = []
+    jobs, errors = (os.cpu_count() or 1) if args.jobs is None else args.jobs, list[Exception]()
+    options = {"iterations": args.iterations, "seed": args.seed, "jobs": jobs, "progress": not args.quiet}
     try:
-        save_model(train_ubm(args.folder, args.components, on_error=errors.append, **options), args.output)
+        with workers(jobs) if jobs > 1 else nullcontext() as decoders:  # EM itself runs on threads
+            frames = read_speech(args.folder, PAPER_FRONT_END, decoders, jobs, not args.quiet, errors.append)
+            save_model(train_ubm(frames, args.components, front_end=PAPER_FRONT_END, **options), args.output)
     finally:
         for error in errors:
             complain(error)
@@ -49,7 +56,6 @@ def _train_ubm(args: argparse.Namespace) -> int:
 
 
 def _train_broadcast(args: argparse.Namespace) -> int:
-    from ubmfast.audio.folders import find_audio
     from ubmfast.train.broadcast.recipe import train_broadcast
 
     check_outputs([args.output], [*find_audio(args.folder), *filter(None, [args.teacher])])

@@ -42,5 +42,5 @@ def workers(jobs: int) -> Iterator[Executor]:
             for worker in set(active_children()) - others:
                 worker.kill()
             if isinstance(error, BrokenExecutor):
-                raise OSError("a worker died; with --out-dir, run this again to go on") from None
+                raise OSError("a worker process died, perhaps for lack of memory") from None
             raise

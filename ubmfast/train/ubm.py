@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial, reduce
+from functools import reduce
 from operator import add
 from pathlib import Path
 from typing import Any, cast
@@ -15,13 +15,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from tqdm import tqdm
 
-from ubmfast.audio.folders import find_audio
 from ubmfast.features.frontend import PAPER_FRONT_END, FrontEnd
-from ubmfast.features.speech import speech_frames
 from ubmfast.models.estimation import maximise
 from ubmfast.models.mixture import Mixture, Statistics, as_frames
-from ubmfast.parallel import attempt, map_ahead
+from ubmfast.parallel import map_ahead
 from ubmfast.storage.files import PathLike
+from ubmfast.train.reading import read_speech
 
 VARIANCE_FLOOR = 0.01  # of the data's own variance
 SPLIT_ITERATIONS = 6
@@ -71,16 +70,6 @@ def grow(
     return mixture
 
 
-def _readable(outcomes: Iterable[Any], on_error: Callable[[Exception], object] | None) -> Iterator[ArrayLike]:
-    for outcome in outcomes:
-        if not isinstance(outcome, Exception):
-            yield outcome
-        elif on_error:
-            on_error(outcome)
-        else:
-            raise outcome
-
-
 def _spool(blocks: Iterable[ArrayLike], path: Path) -> tuple[int, int]:
     """Write the frames end to end, and return their shape."""
     n_frames, width = 0, None
@@ -112,13 +101,11 @@ def train_ubm(
     executor: Executor | None = None,
     front_end: FrontEnd | None = None,
     progress: bool = False,
-    on_error: Callable[[Exception], object] | None = None,
 ) -> Mixture:
     """Train on every audio file below a folder, or on (n_frames, n_features) frames, whole or in a stream of blocks.
 
     The result depends on the seed, and not on `jobs` or `executor`. With an executor, `jobs` says how many workers to
-    keep busy. `front_end` makes a folder's frames, or says how the given ones were made. A file that cannot be read
-    raises its error, or is left out and passed to `on_error`.
+    keep busy. `front_end` makes a folder's frames, or says how the given ones were made.
     """
     if jobs is None:
         jobs = 32 if executor else os.cpu_count() or 1
@@ -132,9 +119,8 @@ def train_ubm(
     ):
         blocks = cast(Iterable[ArrayLike], [speech] if hasattr(speech, "shape") else speech)
         if isinstance(speech, str | os.PathLike):
-            front_end, paths = front_end or PAPER_FRONT_END, find_audio(Path(speech).absolute())
-            decoded = map_ahead(pool, partial(attempt, partial(speech_frames, front_end=front_end)), paths, 2 * jobs)
-            blocks = _readable(tqdm(decoded, "Reading", len(paths), unit="file", disable=not progress), on_error)
+            front_end = front_end or PAPER_FRONT_END
+            blocks = read_speech(speech, front_end, pool, jobs, progress)
         spool = Path(scratch, "frames")
         n_frames, width = _spool(blocks, spool)
         if n_frames < (needed := FRAMES_PER_COMPONENT * n_components):
