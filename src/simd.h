@@ -7,15 +7,21 @@
 #include <arm_neon.h>
 #endif
 
+/* Shuffles of two vectors: log2(LANES) rounds of them transpose. AVX2 zips in one instruction only within each half
+   of a vector, so its first round trades halves instead. */
 #if defined(__AVX512F__)
 #define LANES 16
-#define ZIP(h) h, h+16, h+1, h+17, h+2, h+18, h+3, h+19, h+4, h+20, h+5, h+21, h+6, h+22, h+7, h+23
+#define ZIP8(h) h, h+16, h+1, h+17, h+2, h+18, h+3, h+19, h+4, h+20, h+5, h+21, h+6, h+22, h+7, h+23
+#define ZIP(high) ZIP8(8*high)
+#define FIRST_ZIP ZIP
 #elif defined(__AVX2__)
 #define LANES 8
-#define ZIP(h) h, h+8, h+1, h+9, h+2, h+10, h+3, h+11
+#define ZIP(high) 2*high, 2*high+8, 2*high+1, 2*high+9, 2*high+4, 2*high+12, 2*high+5, 2*high+13
+#define FIRST_ZIP(high) 4*high, 4*high+1, 4*high+2, 4*high+3, 4*high+8, 4*high+9, 4*high+10, 4*high+11
 #else
 #define LANES 4
-#define ZIP(h) h, h+4, h+1, h+5
+#define ZIP(high) 2*high, 2*high+4, 2*high+1, 2*high+5
+#define FIRST_ZIP ZIP
 #endif
 
 #if defined(__AVX512F__) || defined(__aarch64__)
@@ -38,8 +44,14 @@ typedef int32_t word __attribute__((may_alias));
 SIMD vec splat(float x) { return x - (vec){0}; }
 SIMD vec load(const float *from) { return *(const vec *)from; }
 SIMD void store(float *to, vec x) { *(vec *)to = x; }
-SIMD vec zip_low(vec a, vec b) { return __builtin_shufflevector(a, b, ZIP(0)); }
-SIMD vec zip_high(vec a, vec b) { return __builtin_shufflevector(a, b, ZIP(LANES / 2)); }
+
+SIMD vec zip_low(vec a, vec b, int first) {
+    return first ? __builtin_shufflevector(a, b, FIRST_ZIP(0)) : __builtin_shufflevector(a, b, ZIP(0));
+}
+
+SIMD vec zip_high(vec a, vec b, int first) {
+    return first ? __builtin_shufflevector(a, b, FIRST_ZIP(1)) : __builtin_shufflevector(a, b, ZIP(1));
+}
 
 SIMD vec vabs(vec x) { return (vec)((uvec)x & 0x7fffffffu); }
 

@@ -10,8 +10,8 @@ cdef extern from "simd.h" nogil:
     vec splat(float x)
     vec load(const float* source)
     void store(float* target, vec x)
-    vec zip_low(vec a, vec b)
-    vec zip_high(vec a, vec b)
+    vec zip_low(vec a, vec b, bint first)
+    vec zip_high(vec a, vec b, bint first)
     vec vabs(vec x)
     vec vmax(vec a, vec b)
     vec pair_up(vec low, vec high, vec gain)
@@ -22,6 +22,7 @@ cdef extern from "simd.h" nogil:
     vec vsqrt(vec x)
     vec vexp2(vec x)
     vec vlog(vec x)
+    void prefetch "__builtin_prefetch" (const void* address)
 
 
 cdef enum:
@@ -46,13 +47,13 @@ cdef inline void copy_floats(float* target, const float* source, Py_ssize_t n) n
 
 
 cdef inline void transpose(vec* rows) noexcept nogil:
-    """Transpose LANES vectors in place: log2(LANES) perfect shuffles."""
+    """Transpose LANES vectors in place."""
     cdef vec shuffled[LANES]
-    cdef int i, _
-    for _ in range(2 + LANES // 8):
+    cdef int i, level
+    for level in range(2 + LANES // 8):
         for i in range(LANES // 2):
-            shuffled[2 * i] = zip_low(rows[i], rows[i + LANES // 2])
-            shuffled[2 * i + 1] = zip_high(rows[i], rows[i + LANES // 2])
+            shuffled[2 * i] = zip_low(rows[i], rows[i + LANES // 2], level == 0)
+            shuffled[2 * i + 1] = zip_high(rows[i], rows[i + LANES // 2], level == 0)
         for i in range(LANES):
             rows[i] = shuffled[i]
 
@@ -61,7 +62,8 @@ cdef inline void fold_once(vec* rows, int half, bint largest) noexcept nogil:
     cdef int i
     cdef vec low, high
     for i in range(half):
-        low, high = zip_low(rows[i], rows[i + half]), zip_high(rows[i], rows[i + half])
+        low = zip_low(rows[i], rows[i + half], 2 * half == LANES)
+        high = zip_high(rows[i], rows[i + half], 2 * half == LANES)
         if largest:
             rows[i] = vmax(low, high)
         else:
@@ -82,12 +84,12 @@ cdef inline vec fold(vec* rows, bint largest) noexcept nogil:
 
 cdef inline float across(vec x, bint largest) noexcept nogil:
     cdef float lanes[LANES]
-    cdef int _
-    for _ in range(2 + LANES // 8):
+    cdef int level
+    for level in range(2 + LANES // 8):
         if largest:
-            x = vmax(zip_low(x, x), zip_high(x, x))
+            x = vmax(zip_low(x, x, level == 0), zip_high(x, x, level == 0))
         else:
-            x = zip_low(x, x) + zip_high(x, x)
+            x = zip_low(x, x, level == 0) + zip_high(x, x, level == 0)
     store(lanes, x)
     return lanes[0]
 

@@ -23,7 +23,7 @@ cdef class Analyser(Owner):
         self.plan.floor, self.plan.log_scale = front_end.floor, 10 / np.log(10) if front_end.decibels else 1
         self.plan.energy_first, self.plan.log_gain = front_end.energy and len(cosines), 2 * np.log(front_end.gain)
         self.width = len(cosines) or len(filters)
-        self.plan.window = <float*>self.keep(window * front_end.gain, np.float32)
+        self.plan.window = <float*>self.keep(np.pad(window * front_end.gain, (0, 3)), np.float32)
         self.plan.cosines = <float*>self.keep(np.pad(cosines, ((0, 3), (0, 0))), np.float32)
         self.plan.twiddles = <float*>self.keep(np.exp(-2j * np.pi * np.arange(size) / size), np.complex64)
         radices, places = [], np.zeros(1, int)
@@ -33,11 +33,13 @@ cdef class Analyser(Owner):
                 radices.insert(0, radix)
         self.plan.radices = <int32_t*>self.keep([radix for radix in radices if radix > 2] + [0], np.int32)
         self.plan.largest_radix = radices[0]
-        self.plan.places = <int32_t*>self.keep(np.append(2 * places, 1), np.int32)
+        places = np.append(2 * places, 1)
+        self.plan.places = <int32_t*>self.keep(places, np.int32)
         used = filters > 0
-        used = used.cumsum(1).astype(bool) & used[:, ::-1].cumsum(1)[:, ::-1].astype(bool)  # with any zeros between
-        self.plan.bands = <int32_t*>self.keep(np.stack([used.argmax(1), used.sum(1)], 1), np.int32)
-        self.plan.filters = <float*>self.keep(filters[used], np.float32)
+        used = np.hstack([used, np.arange(3) < -used.sum(1, keepdims=True) % 4])  # zeros fill the last four
+        self.plan.band_sizes = <int32_t*>self.keep(used.sum(1) // 4, np.int32)
+        self.plan.filters = <float*>self.keep(np.pad(filters, ((0, 0), (0, 3)))[used], np.float32)
+        self.plan.bins = <int32_t*>self.keep(np.pad(places, (0, 3))[used.nonzero()[1]] * LANES, np.int32)
 
     def analyse(self, const float[::1] samples):
         """(n_frames, width) features and (n_frames,) log energies of every whole frame."""

@@ -23,6 +23,7 @@ cdef class Scorer(Owner):
     cdef Py_ssize_t n_components, padded
     cdef float* weights
     cdef float* means  # (width, padded features)
+    cdef float* means_by_feature  # (n_features, width)
 
     def __init__(self, const double[::1] weights, const double[:, ::1] means, const double[:, ::1] variances):
         cdef Py_ssize_t k, d, at, n = means.shape[1]
@@ -30,7 +31,7 @@ cdef class Scorer(Owner):
         self.n_components, self.gmm.n_features, self.padded = means.shape[0], n, round_up(n, WIDEST)
         self.gmm.width = round_up(self.n_components, mixture.PANEL)
         self.weights, self.means = self.floats(self.gmm.width), self.floats(self.gmm.width * self.padded)
-        self.gmm.constants = self.floats(self.gmm.width)
+        self.gmm.constants, self.means_by_feature = self.floats(self.gmm.width), self.floats(n * self.gmm.width)
         self.gmm.scales, self.gmm.shifts = self.floats(self.gmm.width * n), self.floats(self.gmm.width * n)
         for k in range(self.n_components):
             for d in range(n):
@@ -41,7 +42,7 @@ cdef class Scorer(Owner):
             volume, constant = 1, log2(max(weights[k], 1e-300))
             for d in range(n):
                 at = mixture.place(&self.gmm, k) + d * mixture.PANEL
-                self.means[k * self.padded + d] = means[k, d]
+                self.means[k * self.padded + d] = self.means_by_feature[d * self.gmm.width + k] = means[k, d]
                 self.gmm.scales[at] = sqrt(M_LOG2E / 2 / variances[k, d])
                 self.gmm.shifts[at] = means[k, d] * (1 if self.gmm.remote else self.gmm.scales[at])
                 volume *= 2 * M_PI * variances[k, d]

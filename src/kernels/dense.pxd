@@ -8,8 +8,8 @@ the network is trained.
 from libc.stdint cimport int32_t
 
 from simd cimport (
-    LANES, PER_WIDEST, REGISTERS, WIDEST, add_products, fold, from_integers, ivec, load, no_sums, pair_up, splat,
-    store, vabs, vec, vmax,
+    LANES, PER_WIDEST, REGISTERS, WIDEST, add_products, fold, from_integers, ivec, load, no_sums, pair_up, prefetch,
+    splat, store, vabs, vec, vmax,
 )
 
 
@@ -80,6 +80,7 @@ cdef inline void dense_tile(
             for t in range(n_rows):
                 for v in range(2):
                     sums[t][v] = add_products(sums[t][v], load(weights + v * LANES), pairs + t * WIDEST + k)
+            prefetch(weights + 512)
             weights += 2 * LANES
         pairs += GROUP * WIDEST
     cdef vec scale, bias, lowest = splat(layer.lowest)

@@ -6,11 +6,7 @@ padded with zeros.
 
 from libc.string cimport memcpy
 
-from simd cimport LANES, WIDEST, copy_floats, load, round_up, splat, store, total, vec
-
-
-cdef extern from * nogil:
-    void __builtin_prefetch(const void*)
+from simd cimport LANES, WIDEST, copy_floats, load, prefetch, round_up, splat, store, total, vec
 
 
 cdef inline Py_ssize_t gaussian_size(Py_ssize_t n) noexcept nogil:
@@ -51,12 +47,15 @@ cdef inline void estimate(
     cdef vec row
     centre(frames, n_frames, n, gaussian, scratch)
     for group in range((n + 7) // 8):
-        for v in range(width // LANES):
+        for i in range(8 * group, min(8 * group + 8, n)):  # the earlier rows hold these columns
+            for t in range(8 * group // LANES * LANES):
+                gaussian[(1 + i) * width + t] = gaussian[(1 + t) * width + i]
+        for v in range(8 * group // LANES, width // LANES):
             for i in range(8):
                 sums[i] = splat(0)
             for t in range(n_frames):
                 if group == 0:  # in a batch, the next window follows this one
-                    __builtin_prefetch(frames + (n_frames + t) * n + v * LANES)
+                    prefetch(frames + (n_frames + t) * n + v * LANES)
                 row = load(scratch + t * width + v * LANES)
                 for i in range(8):
                     sums[i] += row * splat(scratch[t * width + 8 * group + i])

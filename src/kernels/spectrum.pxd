@@ -18,8 +18,9 @@ cdef struct Analysis:
     const float* window
     const float* twiddles  # cos and -sin of 2 pi k / fft_size, for k < fft_size
     const int32_t* places  # where the FFT leaves bin k, for k <= fft_size / 2
-    const int32_t* bands  # first bin and number of bins of each mel filter
-    const float* filters  # the filters' weights, end to end
+    const int32_t* band_sizes  # of each mel filter, in fours of bins
+    const float* filters  # the filters' weights, end to end,
+    const int32_t* bins  # and the offset in floats of the power that each weighs
     const float* cosines  # (n_cepstra rounded up to 4, n_mels)
 
 
@@ -53,17 +54,23 @@ cdef inline vec gather(
 
 cdef inline vec condition(const Analysis* plan, vec* frames, vec mean) noexcept nogil:
     """Remove the mean, pre-emphasise, window and pad in place. Returns the energy before pre-emphasis."""
-    cdef vec x, previous = frames[0] - mean, energy = splat(0), preemphasis = splat(plan.preemphasis)
+    cdef vec x, previous = frames[0] - mean, preemphasis = splat(plan.preemphasis)
+    cdef vec energies[4]
     cdef const float* window = plan.window
-    cdef Py_ssize_t i
-    for i in range(plan.frame_length):
-        x = frames[i] - mean
-        energy += x * x
-        frames[i] = (x - preemphasis * previous) * splat(window[i])
-        previous = x
-    for i in range(plan.frame_length, plan.fft_size):
+    cdef Py_ssize_t four, i, length = plan.frame_length
+    for i in range(length, length + 3):  # the last four may run over, where the window is zero
+        frames[i] = mean
+    for i in range(4):
+        energies[i] = splat(0)
+    for four in range((length + 3) // 4):
+        for i in range(4):
+            x = frames[4 * four + i] - mean
+            energies[i] += x * x
+            frames[4 * four + i] = (x - preemphasis * previous) * splat(window[4 * four + i])
+            previous = x
+    for i in range(length, plan.fft_size):
         frames[i] = splat(0)
-    return energy
+    return (energies[0] + energies[1]) + (energies[2] + energies[3])
 
 
 cdef inline void power_spectrum(const Analysis* plan, vec* z) noexcept nogil:
@@ -87,18 +94,19 @@ cdef inline void power_spectrum(const Analysis* plan, vec* z) noexcept nogil:
         high[0] = (real - odd[0]) * (real - odd[0]) + (imag - odd[1]) * (imag - odd[1])
 
 
-cdef inline void log_mel(const Analysis* plan, const vec* power, vec* mels) noexcept nogil:
+cdef inline void log_mel(const Analysis* plan, const float* power, vec* mels) noexcept nogil:
     cdef const float* weights = plan.filters
-    cdef const int32_t* places
-    cdef Py_ssize_t band, k
-    cdef vec energy
+    cdef const int32_t* bins = plan.bins
+    cdef Py_ssize_t band, _, i
+    cdef vec sums[4]
     for band in range(plan.n_mels):
-        places = plan.places + plan.bands[2 * band]
-        energy = splat(0)
-        for k in range(plan.bands[2 * band + 1]):
-            energy += power[places[k]] * splat(weights[k])
-        weights += plan.bands[2 * band + 1]
-        mels[band] = energy
+        for i in range(4):
+            sums[i] = splat(0)
+        for _ in range(plan.band_sizes[band]):
+            for i in range(4):
+                sums[i] += load(power + bins[i]) * splat(weights[i])
+            weights, bins = weights + 4, bins + 4
+        mels[band] = (sums[0] + sums[1]) + (sums[2] + sums[3])
     for band in range(plan.n_mels):
         mels[band] = vlog(vmax(mels[band] * splat(0.25), splat(plan.floor))) * splat(plan.log_scale)
 
@@ -146,7 +154,7 @@ cdef inline void analyse(
         memcpy(energies + done, &energy, count * sizeof(float))
         fft.transform(scratch, plan.fft_size, plan.radices, plan.twiddles, mels)
         power_spectrum(plan, scratch)
-        log_mel(plan, scratch, mels)
+        log_mel(plan, <float*>scratch, mels)
         cepstra(plan, mels, result)
         if plan.energy_first:
             result[0] = vmax(energy + splat(plan.log_gain), vlog(splat(plan.floor))) * splat(plan.log_scale)

@@ -25,7 +25,7 @@ cdef struct Moments:
     const float* means  # (width, padded features)
     float* counts  # (width,)
     float* firsts  # like `means`: sums of x - mean
-    float* seconds  # and of its square, or NULL
+    float* seconds  # and of its square
 
 
 cdef inline Py_ssize_t scratch_size(const Mixture* gmm) noexcept nogil:
@@ -33,7 +33,7 @@ cdef inline Py_ssize_t scratch_size(const Mixture* gmm) noexcept nogil:
 
 
 cdef inline void visit(
-    Moments moments, Py_ssize_t at, const float* frames, const float* shares, uint64_t chosen, bint squares
+    Moments moments, Py_ssize_t at, const float* frames, const float* shares, uint64_t chosen
 ) noexcept nogil:
     """Add WIDEST features of the `chosen` frames to one component's sums. Frame BLOCK has no share."""
     cdef vec first[CHAINS][PER_WIDEST]
@@ -57,13 +57,12 @@ cdef inline void visit(
             first[0][v] += first[chain][v]
             second[0][v] += second[chain][v]
         store(moments.firsts + at + v * LANES, load(moments.firsts + at + v * LANES) + first[0][v])
-        if squares:
-            store(moments.seconds + at + v * LANES, load(moments.seconds + at + v * LANES) + second[0][v])
+        store(moments.seconds + at + v * LANES, load(moments.seconds + at + v * LANES) + second[0][v])
 
 
 cdef inline void add_block(
     const Mixture* gmm, Moments moments, const float* frames, Py_ssize_t n_frames, const float* rows,
-    const float* gains, bint squares,
+    const float* gains,
 ) noexcept nogil:
     """`frames` is (groups of WIDEST features, BLOCK + 1, WIDEST). `rows` and `gains` are from `score_block`."""
     cdef float shares[(BLOCK + 1) * WIDEST]
@@ -93,7 +92,7 @@ cdef inline void add_block(
             for group in range(padded // WIDEST if chosen else 0):
                 visit(
                     moments, (v * LANES + lane) * padded + group * WIDEST, frames + group * (BLOCK + 1) * WIDEST,
-                    shares + lane, chosen, squares,
+                    shares + lane, chosen,
                 )
 
 
@@ -119,10 +118,7 @@ cdef inline void accumulate(
                     memcpy(copy, frames + t * n + group * WIDEST, WIDEST * sizeof(float))
                 else:
                     memcpy(copy, frames + t * n + group * WIDEST, (n - group * WIDEST) * sizeof(float))
-        if moments.seconds == NULL:
-            add_block(gmm, moments[0], copies, count, scratch, gains, False)
-        else:
-            add_block(gmm, moments[0], copies, count, scratch, gains, True)
+        add_block(gmm, moments[0], copies, count, scratch, gains)
         frames += count * n
         log_likelihoods += count
         n_frames -= count

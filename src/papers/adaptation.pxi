@@ -3,8 +3,8 @@
 cimport cython
 from libc.string cimport memset
 
-from kernels cimport mixture, statistics
-from simd cimport LANES, load, splat, store, total, transpose, vec, vlog, vmax
+from kernels cimport firsts, mixture
+from simd cimport LANES, load, splat, store, total, vec, vlog, vmax
 
 
 cdef struct SpeakerModelState:
@@ -26,7 +26,7 @@ cdef class SpeakerModel(Stage):
     cdef bint exact
     cdef float* masses
     cdef float* moments
-    cdef statistics.Moments chunk
+    cdef firsts.Firsts chunk
     cdef float* scratch
 
     def __init__(self, Scorer ubm, float relevance, bint exact):
@@ -35,9 +35,8 @@ cdef class SpeakerModel(Stage):
         self.masses = <float*>self.remember("masses", self.gmm.width, np.float32)
         self.moments = <float*>self.remember("moments", shape, np.float32)
         self.gmm.constants, self.gmm.shifts = self.floats(self.gmm.width), self.floats(prod(shape))
-        self.chunk.means, self.chunk.counts = ubm.means, self.floats(self.gmm.width)
-        self.chunk.firsts = self.floats(self.gmm.width * ubm.padded)
-        self.scratch = self.floats(statistics.scratch_size(&self.gmm))
+        self.chunk = firsts.Firsts(ubm.means_by_feature, self.floats(self.gmm.width), self.floats(prod(shape)))
+        self.scratch = self.floats(mixture.BLOCK * mixture.stride(&self.gmm))
 
     cdef void fade(self, float share) noexcept nogil:
         """Keep a share of all that was learned."""
@@ -60,16 +59,15 @@ cdef class SpeakerModel(Stage):
             sums += self.map_weights(counts, v * LANES, n_frames)
         return 1 / total(sums)
 
-    cdef void learn(self, const float* frames, Py_ssize_t n_frames, float* scores) noexcept nogil:
-        """Take one chunk. `scores` gets its frames' log-likelihoods under the UBM."""
+    cdef void learn(self, const float* frames, Py_ssize_t n_frames) noexcept nogil:
+        """Take one chunk."""
         if not n_frames:
             return
-        cdef Py_ssize_t v, d, lane, at, width = self.gmm.width, padded = self.ubm.padded
+        cdef Py_ssize_t v, d, at, width = self.gmm.width
         cdef vec mass, gain = splat(1)
-        cdef vec firsts[LANES]
         memset(self.chunk.counts, 0, width * sizeof(float))
-        memset(self.chunk.firsts, 0, width * padded * sizeof(float))
-        statistics.accumulate(&self.ubm.gmm, &self.chunk, frames, n_frames, scores, self.scratch)
+        memset(self.chunk.sums, 0, self.gmm.n_features * width * sizeof(float))
+        firsts.accumulate(&self.ubm.gmm, self.chunk, frames, n_frames, self.scratch)
         cdef float scale = 0 if self.exact else n_frames * self.weight_scale(self.chunk.counts, n_frames)
         for v in range(width // LANES):
             mass = load(self.chunk.counts + v * LANES)
@@ -79,19 +77,14 @@ cdef class SpeakerModel(Stage):
                 gain *= mass
             store(self.masses + v * LANES, load(self.masses + v * LANES) + mass)
             for d in range(self.gmm.n_features):
-                if d % LANES == 0:
-                    for lane in range(LANES):
-                        firsts[lane] = load(self.chunk.firsts + (v * LANES + lane) * padded + d)
-                    transpose(firsts)
                 at = d * width + v * LANES
-                store(self.moments + at, load(self.moments + at) + gain * firsts[d % LANES])
+                store(self.moments + at, load(self.moments + at) + gain * load(self.chunk.sums + at))
         self.state.n_frames += n_frames
 
     def update(self, const float[:, ::1] frames):
         self.ubm.check(frames)
-        scores = np.empty(frames.shape[0], np.float32)
-        if len(scores):
-            self.learn(&frames[0, 0], len(scores), <float*>address(scores))
+        if frames.shape[0]:
+            self.learn(&frames[0, 0], frames.shape[0])
 
     cdef void score(self, const float* frames, Py_ssize_t n_frames, float* scores) noexcept nogil:
         """Log-likelihoods under the speaker's model, once it has learned something."""

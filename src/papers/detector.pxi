@@ -167,11 +167,11 @@ cdef class PaperDetector(Detector):
         )
         if changed or window == 0:
             self.speaker.fade(0)
-            self.speaker.learn(reliable, self.n_reliable, self.reliable_scores)
+            self.speaker.learn(reliable, self.n_reliable)
             self.state.learned_until = window + self.window_steps
         elif unseen:
             self.ratios.add(ratio)
             if self.speaker.state.n_frames > LONGEST_MEMORY:
                 self.speaker.fade(0.5)
-            self.speaker.learn(reliable, n_leading, self.reliable_scores)
+            self.speaker.learn(reliable, n_leading)
         return changed
