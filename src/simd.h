@@ -34,6 +34,9 @@
    function takes in all that it calls. Forcing the callees would fail on those of Cython's helpers that recurse. */
 #undef CYTHON_INLINE
 #define CYTHON_INLINE inline __attribute__((flatten))
+/* The return type of a kernel that needs every register. Inlined, it would spill to spare its caller's values. */
+#define APART __attribute__((noinline)) void
+#pragma GCC diagnostic ignored "-Wattributes"
 #define SIMD static inline __attribute__((always_inline))
 
 typedef float vec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
@@ -44,6 +47,14 @@ typedef int32_t word __attribute__((may_alias));
 SIMD vec splat(float x) { return x - (vec){0}; }
 SIMD vec load(const float *from) { return *(const vec *)from; }
 SIMD void store(float *to, vec x) { *(vec *)to = x; }
+
+/* For a value that is used twice, which GCC would otherwise load twice. */
+SIMD vec held(vec x) {
+#if defined(__SSE2__)
+    __asm__("" : "+v"(x));
+#endif
+    return x;
+}
 
 SIMD vec zip_low(vec a, vec b, int first) {
     return first ? __builtin_shufflevector(a, b, FIRST_ZIP(0)) : __builtin_shufflevector(a, b, ZIP(0));

@@ -4,12 +4,14 @@
 cdef extern from "simd.h" nogil:
     ctypedef float vec
     ctypedef int ivec
+    ctypedef void APART
     enum:
         LANES
         REGISTERS
     vec splat(float x)
     vec load(const float* source)
     void store(float* target, vec x)
+    vec held(vec x)
     vec zip_low(vec a, vec b, bint first)
     vec zip_high(vec a, vec b, bint first)
     vec vabs(vec x)

@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport int32_t
 
 from kernels cimport spectrum
-from simd cimport LANES, vec
+from simd cimport LANES, round_up, vec
 
 
 @cython.final
@@ -24,7 +24,8 @@ cdef class Analyser(Owner):
         self.plan.energy_first, self.plan.log_gain = front_end.energy and len(cosines), 2 * np.log(front_end.gain)
         self.width = len(cosines) or len(filters)
         self.plan.window = <float*>self.keep(np.pad(window * front_end.gain, (0, 3)), np.float32)
-        self.plan.cosines = <float*>self.keep(np.pad(cosines, ((0, 3), (0, 0))), np.float32)
+        eights = np.pad(cosines, ((0, round_up(len(cosines), 8) - len(cosines)), (0, 0))).reshape(-1, 8, len(filters))
+        self.plan.cosines = <float*>self.keep(eights.swapaxes(1, 2), np.float32)
         self.plan.twiddles = <float*>self.keep(np.exp(-2j * np.pi * np.arange(size) / size), np.complex64)
         radices, places = [], np.zeros(1, int)
         for radix in range(2, size):

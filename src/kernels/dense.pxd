@@ -8,7 +8,7 @@ the network is trained.
 from libc.stdint cimport int32_t
 
 from simd cimport (
-    LANES, PER_WIDEST, REGISTERS, WIDEST, add_products, fold, from_integers, ivec, load, no_sums, pair_up, prefetch,
+    APART, LANES, PER_WIDEST, REGISTERS, WIDEST, add_products, fold, from_integers, ivec, load, no_sums, pair_up,
     splat, store, vabs, vec, vmax,
 )
 
@@ -80,7 +80,6 @@ cdef inline void dense_tile(
             for t in range(n_rows):
                 for v in range(2):
                     sums[t][v] = add_products(sums[t][v], load(weights + v * LANES), pairs + t * WIDEST + k)
-            prefetch(weights + 512)
             weights += 2 * LANES
         pairs += GROUP * WIDEST
     cdef vec scale, bias, lowest = splat(layer.lowest)
@@ -94,7 +93,7 @@ cdef inline void dense_tile(
             store(outputs + t * n_out + at, x)
 
 
-cdef inline void dense(
+cdef inline APART dense(
     const Dense* layer, const float* inputs, Py_ssize_t n_rows, float* outputs, float* scratch
 ) noexcept nogil:
     """Apply the layer to a multiple of four rows. `inputs` points past the earlier rows that the offsets reach."""

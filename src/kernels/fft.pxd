@@ -5,7 +5,7 @@
 
 from libc.stdint cimport int32_t
 
-from simd cimport splat, vec
+from simd cimport held, splat, vec
 
 
 cdef inline void rotate(vec* z, vec real, vec imag, const float* twiddle, bint trivial) noexcept nogil:
@@ -20,10 +20,15 @@ cdef inline void rotate(vec* z, vec real, vec imag, const float* twiddle, bint t
 
 cdef inline void butterfly(vec* z, Py_ssize_t gap, const float* twiddles, Py_ssize_t k, bint trivial) noexcept nogil:
     """Two radix-2 steps at once on the complex values `gap` vectors apart, which keeps plain bit-reversed order."""
-    cdef vec even_real = z[0] + z[2 * gap], even_imag = z[1] + z[2 * gap + 1]
-    cdef vec a_real = z[0] - z[2 * gap], a_imag = z[1] - z[2 * gap + 1]
-    cdef vec odd_real = z[gap] + z[3 * gap], odd_imag = z[gap + 1] + z[3 * gap + 1]
-    cdef vec b_real = z[gap] - z[3 * gap], b_imag = z[gap + 1] - z[3 * gap + 1]
+    cdef vec real[4]
+    cdef vec imag[4]
+    cdef int i
+    for i in range(4):
+        real[i], imag[i] = held(z[i * gap]), held(z[i * gap + 1])
+    cdef vec even_real = real[0] + real[2], even_imag = imag[0] + imag[2]
+    cdef vec a_real = real[0] - real[2], a_imag = imag[0] - imag[2]
+    cdef vec odd_real = real[1] + real[3], odd_imag = imag[1] + imag[3]
+    cdef vec b_real = real[1] - real[3], b_imag = imag[1] - imag[3]
     z[0] = even_real + odd_real
     z[1] = even_imag + odd_imag
     rotate(z + gap, even_real - odd_real, even_imag - odd_imag, twiddles + 4 * k, trivial)
@@ -63,7 +68,8 @@ cdef inline void halve(
     cdef vec first
     while span > 8:
         for block in range(size // span):
-            for j in range(span // 8):
+            butterfly(z + block * span, span // 4, twiddles, 0, True)
+            for j in range(1, span // 8):
                 butterfly(z + block * span + 2 * j, span // 4, twiddles, j * stride, False)
         span //= 4
         stride *= 4

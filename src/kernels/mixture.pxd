@@ -5,7 +5,7 @@ Components lie across the lanes and a frame's values are broadcast, so any numbe
 
 from libc.string cimport memcpy
 
-from simd cimport LANES, WIDEST, fold, load, splat, store, vec, vexp2, vlog, vmax
+from simd cimport APART, LANES, WIDEST, fold, load, splat, store, vec, vexp2, vlog, vmax
 
 
 cdef enum:
@@ -97,7 +97,7 @@ cdef inline void exponentiate(
         memcpy(log_likelihoods, &x, n_frames * sizeof(float))
 
 
-cdef inline void score_components(
+cdef inline APART score_components(
     const Mixture* gmm, const float* frames, Py_ssize_t n_frames, float* scratch, vec* peaks
 ) noexcept nogil:
     """For up to BLOCK frames, a row of log2(weight * density), and a vector whose largest lane is the row's."""

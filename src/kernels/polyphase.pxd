@@ -7,7 +7,7 @@ from simd cimport LANES, PER_WIDEST, WIDEST, copy_floats, fold, load, splat, sto
 
 
 cdef enum:
-    RUNS = LANES // 4 + 1  # in flight; with five, 20 ms of output fills every one
+    RUNS = 5 - 3 * (4 // LANES)  # in flight; with five, 20 ms of output fills every one
 
 
 cdef struct Filter:

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from kernels cimport fft
-from simd cimport LANES, load, splat, store, transpose, vec, vlog, vmax
+from simd cimport LANES, held, load, splat, store, transpose, vec, vlog, vmax
 
 
 cdef struct Analysis:
@@ -21,7 +21,7 @@ cdef struct Analysis:
     const int32_t* band_sizes  # of each mel filter, in fours of bins
     const float* filters  # the filters' weights, end to end,
     const int32_t* bins  # and the offset in floats of the power that each weighs
-    const float* cosines  # (n_cepstra rounded up to 4, n_mels)
+    const float* cosines  # (eights of cepstra, n_mels, 8)
 
 
 cdef inline Py_ssize_t analysis_scratch(const Analysis* plan) noexcept nogil:
@@ -35,21 +35,21 @@ cdef inline vec gather(
     """Put frame i in lane i, and return each frame's mean."""
     cdef vec tile[LANES]
     cdef vec sums = splat(0)
-    cdef Py_ssize_t lane, start = 0, last = plan.frame_length - LANES
-    while start < plan.frame_length:
+    cdef Py_ssize_t lane, start = 0, length = plan.frame_length, hop = plan.hop_length, last = length - LANES
+    while start < length:
         for lane in range(LANES):
-            tile[lane] = load(samples + min(lane, n_frames - 1) * plan.hop_length + min(start, last))
+            tile[lane] = load(samples + min(lane, n_frames - 1) * hop + min(start, last))
         transpose(tile)
         for lane in range(LANES):
             frames[min(start, last) + lane] = tile[lane]
         if start > last:  # the last tile overlaps the one before
-            for lane in range(start, plan.frame_length):
+            for lane in range(start, length):
                 sums += frames[lane]
         else:
             for lane in range(LANES // 4):
                 sums += (tile[4 * lane] + tile[4 * lane + 1]) + (tile[4 * lane + 2] + tile[4 * lane + 3])
         start += LANES
-    return sums / splat(plan.frame_length)
+    return sums / splat(length)
 
 
 cdef inline vec condition(const Analysis* plan, vec* frames, vec mean) noexcept nogil:
@@ -81,15 +81,17 @@ cdef inline void power_spectrum(const Analysis* plan, vec* z) noexcept nogil:
     cdef vec odd[2]
     cdef vec* low
     cdef vec* high
+    cdef vec low_real, low_imag, high_real, high_imag
     cdef vec real = splat(2) * (z[0] + z[1]), imag = splat(2) * (z[0] - z[1])
     z[0] = real * real
     z[1] = imag * imag
     for k in range(1, half // 2 + 1):
         low = z + places[k]
         high = z + places[half - k]
-        real = low[0] + high[0]
-        imag = low[1] - high[1]
-        fft.rotate(odd, low[1] + high[1], high[0] - low[0], twiddles + 2 * k, False)
+        low_real, low_imag, high_real, high_imag = held(low[0]), held(low[1]), held(high[0]), held(high[1])
+        real = low_real + high_real
+        imag = low_imag - high_imag
+        fft.rotate(odd, low_imag + high_imag, high_real - low_real, twiddles + 2 * k, False)
         low[0] = (real + odd[0]) * (real + odd[0]) + (imag + odd[1]) * (imag + odd[1])
         high[0] = (real - odd[0]) * (real - odd[0]) + (imag - odd[1]) * (imag - odd[1])
 
@@ -112,16 +114,18 @@ cdef inline void log_mel(const Analysis* plan, const float* power, vec* mels) no
 
 
 cdef inline void cepstra(const Analysis* plan, const vec* mels, vec* out) noexcept nogil:
-    cdef vec sums[4]
+    cdef vec sums[8]
+    cdef const float* cosines = plan.cosines
     cdef Py_ssize_t group, band, i
-    for group in range((plan.n_cepstra + 3) // 4):
-        for i in range(4):
+    for group in range((plan.n_cepstra + 7) // 8):
+        for i in range(8):
             sums[i] = splat(0)
         for band in range(plan.n_mels):
-            for i in range(4):
-                sums[i] += mels[band] * splat(plan.cosines[(4 * group + i) * plan.n_mels + band])
-        for i in range(4):
-            out[4 * group + i] = sums[i]
+            for i in range(8):
+                sums[i] += mels[band] * splat(cosines[i])
+            cosines += 8
+        for i in range(8):
+            out[8 * group + i] = sums[i]
 
 
 cdef inline void scatter(vec* columns, Py_ssize_t n_columns, Py_ssize_t n_frames, float* rows) noexcept nogil:

@@ -146,11 +146,8 @@ cdef class PaperDetector(Detector):
 
     cdef float likelihood_ratio(self, int64_t window) noexcept nogil:
         """The mean log-likelihood ratio of the current speaker to the UBM."""
-        cdef Py_ssize_t t
-        cdef float total = 0
         self.speaker.score(self.reliable_in(window), self.n_reliable, self.reliable_scores)
-        for t in range(self.n_reliable):
-            total += self.reliable_scores[t]
+        cdef double total = sum_of(self.reliable_scores, self.n_reliable)
         return (total - self.selections[window % self.n_waiting].score) / self.n_reliable
 
     cdef bint confirm(self, int64_t window, float strength) noexcept nogil:

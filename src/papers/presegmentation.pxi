@@ -80,11 +80,8 @@ cdef class Recent(Stage):
         self.state.count += 1
 
     cdef float mean(self) noexcept nogil:
-        cdef Py_ssize_t i, n = min(self.state.count, <int64_t>self.length)
-        cdef float total = 0
-        for i in range(n):
-            total += self.values[i]
-        return total / n if n else 0
+        cdef Py_ssize_t n = min(self.state.count, <int64_t>self.length)
+        return sum_of(self.values, n) / n if n else 0
 
     cdef float deviation(self) noexcept nogil:
         cdef Py_ssize_t i, n = min(self.state.count, <int64_t>self.length)
