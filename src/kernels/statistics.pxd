@@ -10,7 +10,7 @@ from libc.string cimport memcpy
 
 from kernels cimport mixture
 from kernels.mixture cimport BLOCK, TILE, Mixture
-from simd cimport LANES, PER_WIDEST, WIDEST, load, round_up, shift_in, splat, store, vec
+from simd cimport APART, LANES, PER_WIDEST, WIDEST, load, round_up, shift_in, splat, store, vec
 
 
 cdef extern from * nogil:
@@ -38,17 +38,21 @@ cdef inline void visit(
     """Add WIDEST features of the `chosen` frames to one component's sums. Frame BLOCK has no share."""
     cdef vec first[CHAINS][PER_WIDEST]
     cdef vec second[CHAINS][PER_WIDEST]
+    cdef vec means[PER_WIDEST]
+    cdef const vec* frame
     cdef vec offset, weighted
     cdef size_t chain, t, v
-    for chain in range(CHAINS):
-        for v in range(PER_WIDEST):
+    for v in range(PER_WIDEST):
+        means[v] = load(moments.means + at + v * LANES)
+        for chain in range(CHAINS):
             first[chain][v] = second[chain][v] = splat(0)
     while chosen:
         for chain in range(CHAINS):
             t = __builtin_ctzll(chosen) if chosen else BLOCK
             chosen &= chosen - 1
+            frame = <const vec*>(frames + t * WIDEST)
             for v in range(PER_WIDEST):
-                offset = load(frames + t * WIDEST + v * LANES) - load(moments.means + at + v * LANES)
+                offset = frame[v] - means[v]
                 weighted = offset * splat(shares[t * WIDEST])
                 first[chain][v] += weighted
                 second[chain][v] += weighted * offset
@@ -60,7 +64,7 @@ cdef inline void visit(
         store(moments.seconds + at + v * LANES, load(moments.seconds + at + v * LANES) + second[0][v])
 
 
-cdef inline void add_block(
+cdef inline APART add_block(
     const Mixture* gmm, Moments moments, const float* frames, Py_ssize_t n_frames, const float* rows,
     const float* gains,
 ) noexcept nogil:
