@@ -150,13 +150,13 @@ def once() -> str:
 
 
 def threads() -> list[Target]:
-    samples = audio(600)
+    samples, hour = audio(600), audio(3600)
     calls = {
         "`segment`": partial(ubmfast.segment, samples, RATE),
-        "`segment`, `lite`": partial(ubmfast.segment, audio(3600), RATE, "lite"),
+        "`segment`, `lite`": partial(ubmfast.segment, hour, RATE, "lite"),
         "1 s pushes": partial(stream, "broadcast", RATE, np.split(samples[:, None], 600)),
         "20 ms pushes of 48 kHz stereo": partial(stream, "broadcast", 48000, np.split(as_stereo(samples), 30_000)),
-        "`mfcc`": partial(ubmfast.mfcc, samples, RATE, kaldi.front_end()),
+        "`mfcc`": partial(ubmfast.mfcc, hour, RATE, kaldi.front_end()),
         "`statistics`": partial(UBM.statistics, FRAMES),
     }
     targets = []

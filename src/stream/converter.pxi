@@ -77,10 +77,10 @@ cdef class Converter:
         pcm.done += n
         return n
 
-    cdef void fill(self, Pcm* pcm) noexcept nogil:
-        """Give the resampler all that it has room for."""
+    cdef void fill(self, Pcm* pcm, Py_ssize_t level) noexcept nogil:
+        """Give the resampler samples until it holds `level`."""
         cdef Py_ssize_t filled = self.resampler.state.filled
-        filled += self.mix(pcm, self.resampler.samples + filled, self.resampler.capacity - filled)
+        filled += self.mix(pcm, self.resampler.samples + filled, max(0, level - filled))
         self.resampler.state.filled = filled
 
     cdef Py_ssize_t pull(self, Pcm* pcm, float* out, Py_ssize_t space) noexcept nogil:
@@ -89,7 +89,7 @@ cdef class Converter:
             return self.mix(pcm, out, space)
         cdef Py_ssize_t written = 0
         while True:
-            self.fill(pcm)
+            self.fill(pcm, self.resampler.filters.bank.n_taps + WORKING_SAMPLES)
             written += self.resampler.drain(out + written, space - written)
             if written == space or pcm.done == pcm.n:
                 return written

@@ -10,6 +10,8 @@ from simd cimport WIDEST
 
 cdef enum:
     LARGEST_MATRICES = 1 << 17  # floats; enough for 11,025 Hz
+    WORKING_SAMPLES = 4096  # of a large push at a time, which stay in the fastest cache
+    WAITING_SAMPLES = 16384  # of small pushes; the more that wait, the less often threads trade the GIL
 
 
 @cython.final
@@ -49,13 +51,20 @@ cdef class Resampler(Stage):
 
     def __init__(self, FilterBank filters):
         self.filters = filters
-        self.capacity = filters.bank.n_taps + 4096
+        self.capacity = filters.bank.n_taps + WAITING_SAMPLES
         self.samples = <float*>self.remember("samples", self.capacity + 2 * filters.reach, np.float32) + filters.reach
         self.arrays["samples"] = self.arrays["samples"][filters.reach:][:self.capacity]  # the margins stay zero
         self.state.filled = filters.bank.n_taps // 2 - 1  # silence before the start centres the first output
 
     cdef bint is_sound(self):
         return 0 <= self.state.filled <= self.capacity and 0 <= self.state.phase < self.filters.bank.up
+
+    def snapshot(self):
+        """Only the samples in use, so that a stored state does not depend on the capacity."""
+        return self.state, {"samples": self.arrays["samples"][:self.state.filled].copy()}
+
+    def restore(self, state, arrays):
+        Stage.restore(self, state, {"samples": np.pad(arrays["samples"], (0, self.capacity - arrays["samples"].size))})
 
     cdef int64_t n_ready(self, Py_ssize_t n_more) noexcept nogil:
         """How many outputs it could give after so many more inputs."""

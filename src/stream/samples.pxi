@@ -56,7 +56,7 @@ cdef class SampleStream(Stream):
         cdef Py_ssize_t filled
         lap(self.detector.stopwatch, OUTSIDE)
         if self.converter.resampler is not None and self.can_wait(pcm):
-            self.converter.fill(pcm)
+            self.converter.fill(pcm, self.converter.resampler.capacity)
             lap(self.detector.stopwatch, CONVERTING)
             return True
         self.behind = True
