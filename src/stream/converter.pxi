@@ -105,10 +105,11 @@ cdef class Converter:
         cdef const polyphase.Filter* bank = &self.resampler.filters.bank
         return (n_out - 1) * bank.down // bank.up + bank.n_taps // 2 + 1
 
+    cdef Py_ssize_t most_outputs(self, Py_ssize_t n_more) noexcept nogil:
+        return n_more if self.resampler is None else self.resampler.n_ready(n_more)
+
     cdef object converted(self, Pcm pcm):
-        cdef Py_ssize_t space = 2 + pcm.n
-        if self.resampler is not None:
-            space = 2 + pcm.n * self.resampler.filters.bank.up // self.resampler.filters.bank.down
+        cdef Py_ssize_t space = 1 + self.most_outputs(pcm.n)  # with room to spare, `pull` takes it all
         mono = np.empty(space, np.float32)
         cdef float* out = <float*>address(mono)
         with nogil:

@@ -34,6 +34,11 @@ cdef class Framer(Stage):
     cdef bint is_sound(self):
         return 0 <= self.state.filled <= self.capacity
 
+    cdef bint fill(self, Converter converter, Pcm* pcm) noexcept nogil:
+        """Returns whether the batch is full. If not, `pcm` is used up."""
+        self.state.filled += converter.pull(pcm, self.samples + self.state.filled, self.capacity - self.state.filled)
+        return self.state.filled == self.capacity
+
     cdef Py_ssize_t ready(self) noexcept nogil:
         cdef Py_ssize_t spare = self.state.filled - self.analyser.plan.frame_length
         return 1 + spare // self.analyser.plan.hop_length if spare >= 0 else 0

@@ -53,7 +53,6 @@ cdef class SampleStream(Stream):
 
     cdef bint advance(self, Pcm* pcm) noexcept nogil:
         """Take what is left of `pcm`. Returns False when it stops early, for events to be drained."""
-        cdef Py_ssize_t filled
         lap(self.detector.stopwatch, OUTSIDE)
         if self.converter.resampler is not None and self.can_wait(pcm):
             self.converter.fill(pcm, self.converter.resampler.capacity)
@@ -61,11 +60,8 @@ cdef class SampleStream(Stream):
             return True
         self.behind = True
         while self.behind and self.detector.turns.has_room():
-            filled = self.framer.state.filled
-            filled += self.converter.pull(pcm, self.framer.samples + filled, self.framer.capacity - filled)
-            self.framer.state.filled = filled
+            self.behind = self.framer.fill(self.converter, pcm)
             lap(self.detector.stopwatch, CONVERTING)
-            self.behind = filled == self.framer.capacity
             # Lanes would idle in a part batch, so it is analysed only if a decision waits on it.
             if self.behind or self.phase != OPEN or self.framer.ready() >= self.detector.wanted():
                 self.detect()

@@ -94,9 +94,11 @@ class Source:
     items: Iterator[Item]  # blocks are (samples, channels)
     endless: bool = False  # a feed, which has no end but a fault
 
+    def blocks(self) -> Iterator[NDArray[Any]]:
+        return (item for item in self.items if isinstance(item, np.ndarray))
+
     def mono(self, sample_rate: int) -> Iterator[NDArray[np.float32]]:
-        blocks = (item for item in self.items if isinstance(item, np.ndarray))
-        return mono_blocks(blocks, self.sample_rate, self.channels, sample_rate)
+        return mono_blocks(self.blocks(), self.sample_rate, self.channels, sample_rate)
 
 
 def check_channel(channel: int | None, channels: int) -> None:

@@ -1,19 +1,16 @@
 """Samples to log-mel or cepstral frames."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ubmfast.audio.opening import open_audio
-from ubmfast.audio.pcm import shaped, to_mono
+from ubmfast.audio.opening import BLOCK, open_audio
+from ubmfast.audio.pcm import filter_bank, shaped, tidy, to_mono
 from ubmfast.audio.source import Source
 from ubmfast.features.frontend import PAPER_FRONT_END, FrontEnd
 from ubmfast.native import core
-
-STRETCH = 30  # seconds
 
 
 @lru_cache(16)
@@ -41,30 +38,22 @@ def _padded(samples: NDArray[np.float32], front_end: FrontEnd) -> NDArray[np.flo
     return np.pad(samples, (length // 2 - hop // 2, length), "symmetric")[: (n_frames - 1) * hop + length]
 
 
-def stretches(source: Source, front_end: FrontEnd) -> Iterator[NDArray[np.float32]]:
-    """The samples in pieces that give consecutive frames."""
-    length = round(STRETCH * front_end.frame_rate) * front_end.hop_length
-    overlap = front_end.frame_length - front_end.hop_length
-    pending, size = [], 0
-    for block in source.mono(front_end.sample_rate):
-        pending.append(block)
-        size += len(block)
-        if size >= length + overlap:
-            joined = np.concatenate(pending)
-            while len(joined) >= length + overlap:
-                yield joined[: length + overlap]
-                joined = joined[length:]
-            pending, size = [joined], len(joined)
-    yield np.concatenate(pending)
+def extract(source: Source, front_end: FrontEnd) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Every whole frame, and its log energy. The samples are never held whole."""
+    converter = core.Converter(source.channels, filter_bank(source.sample_rate, front_end.sample_rate))
+    extractor = core.Extractor(converter, analyser(front_end))
+    parts = [extractor.extract(tidy(block, source.channels)) for block in source.blocks()]
+    frames, energies = map(np.concatenate, zip(*parts, extractor.finish(), strict=True))
+    return frames, energies
 
 
 def _analyse(pcm: ArrayLike, sample_rate: int, front_end: FrontEnd) -> NDArray[np.float32]:
-    array, analyse = shaped(pcm), analyser(front_end).analyse
+    array = shaped(pcm)
     is_ready = array.dtype == np.float32 and array.shape[1] == 1 and sample_rate == front_end.sample_rate
-    if is_ready or front_end.edges != "snip" or len(array) < STRETCH * front_end.sample_rate:
-        return analyse(_padded(to_mono(array, sample_rate, front_end.sample_rate), front_end))[0]
-    with open_audio(array, sample_rate) as source:  # a long signal is never copied whole
-        return np.concatenate([analyse(samples)[0] for samples in stretches(source, front_end)])
+    if is_ready or front_end.edges != "snip" or len(array) < BLOCK:
+        return analyser(front_end).analyse(_padded(to_mono(array, sample_rate, front_end.sample_rate), front_end))[0]
+    with open_audio(array, sample_rate) as source:
+        return extract(source, front_end)[0]
 
 
 def mfcc(pcm: ArrayLike, sample_rate: int = 16000, front_end: FrontEnd = PAPER_FRONT_END) -> NDArray[np.float32]:
