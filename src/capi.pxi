@@ -27,19 +27,20 @@ cdef api void close_stream(capi.Stream* stream) noexcept:
         Py_DECREF(<object><void*>stream)
 
 
-cdef Py_ssize_t push_samples(SampleStream stream, Pcm pcm) noexcept nogil:
+cdef Py_ssize_t push_samples(SampleStream stream, const void* samples, Encoding encoding, Py_ssize_t n) noexcept nogil:
     if stream.phase != OPEN:
         return capi.FINISHED
-    pcm.n = min(max(pcm.n, 0), <Py_ssize_t>LONGEST_PUSH)
+    cdef Layout interleaved = Layout(stream.converter.mixer.n_channels, stream.converter.mixer.n_channels, 1)
+    cdef Pcm pcm = Pcm(samples, encoding, 0, min(max(n, 0), <Py_ssize_t>LONGEST_PUSH), interleaved)
     return pcm.done if stream.take(&pcm) else <Py_ssize_t>capi.NOT_FINITE
 
 
 cdef api Py_ssize_t push_int16(capi.Stream* stream, const int16_t* samples, Py_ssize_t n) noexcept nogil:
-    return push_samples(<SampleStream><void*>stream, Pcm(samples, INT16, 0, n))
+    return push_samples(<SampleStream><void*>stream, samples, INT16, n)
 
 
 cdef api Py_ssize_t push_float(capi.Stream* stream, const float* samples, Py_ssize_t n) noexcept nogil:
-    return push_samples(<SampleStream><void*>stream, Pcm(samples, FLOAT32, 0, n))
+    return push_samples(<SampleStream><void*>stream, samples, FLOAT32, n)
 
 
 cdef api void finish(capi.Stream* stream) noexcept nogil:

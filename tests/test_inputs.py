@@ -6,7 +6,7 @@ import warnings
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import wavfile
 from signals import RATE, assert_about_the_same, write_wav
 
@@ -45,6 +45,21 @@ def records(cli, *args):
     return [json.loads(line) for line in out.splitlines()]
 
 
+def as_floats(samples):
+    return samples if samples.dtype.kind == "f" else samples / -float(np.iinfo(samples.dtype).min)
+
+
+@pytest.mark.parametrize("channels", [1, 2, 6, 8])
+@pytest.mark.parametrize("sample_format", ["s16p", "s32p", "fltp"])
+def test_each_plane_is_read_as_its_own_channel(ffmpeg, rng, tmp_path, channels, sample_format):
+    pcm = rng.integers(-9999, 9999, (150_000, channels), np.int16)
+    wavfile.write(tmp_path / "a.wav", RATE, pcm)
+    assert ffmpeg("-i", tmp_path / "a.wav", "-sample_fmt", sample_format, tmp_path / "a.wv").wait() == 0
+    with open_audio(tmp_path / "a.wv") as source:  # WavPack is lossless, and decodes to planes
+        blocks = list(source.blocks())
+    assert_array_equal(as_floats(np.concatenate(blocks)), as_floats(pcm))
+
+
 def test_every_shared_format_is_read_right_or_refused_with_its_cause(shared, ffmpeg):
     for path in (shared / "formats").iterdir():
         if path.name in REFUSED:
@@ -52,7 +67,7 @@ def test_every_shared_format_is_read_right_or_refused_with_its_cause(shared, ffm
                 ubmfast.segment(path)
             continue
         with open_audio(path) as source:
-            found = np.concatenate([item for item in source.items if isinstance(item, np.ndarray)])
+            found = np.concatenate(list(source.blocks()))
         try:  # scipy is an independent reader, for the files that it knows
             with warnings.catch_warnings(action="ignore"):
                 wanted = wavfile.read(path)[1]
@@ -60,9 +75,7 @@ def test_every_shared_format_is_read_right_or_refused_with_its_cause(shared, ffm
             wanted = wanted / scale - (wanted.dtype.kind == "u")
         except ValueError:
             wanted = np.frombuffer(ffmpeg("-i", path, "-vn", "-f", "f32le", "-").communicate()[0], np.float32)
-        assert_allclose(
-            found.ravel() / (32768 if found.dtype == np.int16 else 1), wanted.ravel(), atol=1e-4, err_msg=path.name
-        )
+        assert_allclose(as_floats(found).ravel(), wanted.ravel(), atol=1e-4, err_msg=path.name)
         assert ubmfast.segment(path).duration == len(found) / source.sample_rate
 
 

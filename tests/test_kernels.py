@@ -89,6 +89,37 @@ def test_means_far_from_zero_and_frames_far_from_all_means(rng):
     assert_allclose(variance, np.float64(frames[:-1]).var(0), rtol=0.1)
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_speaker_learns_a_chunk_of_any_shape(seed):
+    rng, centre = np.random.default_rng(seed), 500 * (seed % 2)
+    n_components, n_features, n_frames = rng.integers(1, [100, 45, 400])
+    mixture = random_mixture(rng, n_components, n_features, centre)
+    frames = np.float32(rng.normal(centre, 1, (n_frames, n_features)))
+    found, expected = ubmfast.ISA(mixture, 2).update(frames).model, formulas.Isa(mixture, 2)
+    expected.update(frames)
+    assert_allclose(found.weights, expected.weights, rtol=1e-3)
+    assert_allclose(found.means, expected.means, atol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.int32, np.float32, np.float64])
+@pytest.mark.parametrize("channels", [1, 2, 3])
+def test_a_view_is_read_as_its_copy_is(rng, dtype, channels):
+    whole = rng.uniform(-9999, 9999, (6000, 2 * channels)).astype(dtype)
+    views = [whole[:, :channels], whole[::2, ::2], whole[::-1, ::-2], np.asfortranarray(whole)[7:, channels:]]
+    for view in [*views, np.broadcast_to(whole[:, :1], (6000, channels))]:
+        assert_array_equal(to_mono(view, 48000), to_mono(view.copy("C"), 48000))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("order", "CF")
+def test_only_a_views_own_samples_must_be_finite(dtype, order):
+    whole = np.zeros((100, 3), dtype, order)
+    whole[-1, -1] = np.nan
+    assert not to_mono(whole[:, :2], 16000).any()
+    with pytest.raises(ValueError, match="finite"):
+        to_mono(whole[:, 1:], 16000)
+
+
 def test_components_far_from_each_other(rng):
     mixture = Mixture([0.5, 0.5], [[0, 4096], [1, -4096]], [[1, 1e-5], [1, 1e-5]])
     frames = np.float32([[0.3, 4096.002], [2, -4096]])

@@ -1,7 +1,7 @@
 """PCM of any type, layout and rate to mono floats at the front end's rate."""
 
 cimport cython
-from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport fabs
 from libc.stdint cimport int16_t, int32_t, int64_t
 from libc.string cimport memset
@@ -17,6 +17,34 @@ cdef struct Pcm:
     const void* samples
     Encoding encoding
     Py_ssize_t done, n  # in samples per channel
+    Layout layout
+
+
+cdef inline Pcm padding(Py_ssize_t n) noexcept nogil:
+    return Pcm(NULL, PADDING, 0, n, Layout(0, 0, 0))
+
+
+cdef bint is_finite_run(const Pcm* pcm, Py_ssize_t start, Py_ssize_t n, Py_ssize_t step) noexcept nogil:
+    cdef const float* floats = <const float*>pcm.samples + start
+    cdef const double* doubles = <const double*>pcm.samples + start
+    cdef Py_ssize_t i, faults = 0
+    if pcm.encoding == FLOAT32 and step == 1:
+        return all_within(floats, n, LARGEST)
+    for i in range(n):
+        faults += not (fabs(floats[i * step]) if pcm.encoding == FLOAT32 else fabs(doubles[i * step])) <= LARGEST
+    return faults == 0
+
+
+cdef bint is_finite(const Pcm* pcm) noexcept nogil:
+    cdef Py_ssize_t channel
+    if pcm.encoding != FLOAT32 and pcm.encoding != FLOAT64:
+        return True
+    if pcm.layout.step == pcm.layout.n_channels and pcm.layout.gap == 1:
+        return is_finite_run(pcm, 0, pcm.n * pcm.layout.n_channels, 1)
+    for channel in range(pcm.layout.n_channels):
+        if not is_finite_run(pcm, channel * pcm.layout.gap, pcm.n, pcm.layout.step):
+            return False
+    return True
 
 
 cdef Encoding encoding_of(const Py_buffer* view) noexcept nogil:
@@ -42,36 +70,32 @@ cdef class Converter:
             self.resampler = self.stages["resampler"] = Resampler(filters)
 
     cdef bint borrow(self, array, Py_buffer* view, Pcm* pcm) except -1:
-        """Point `pcm` into the array, if it is contiguous, well shaped and of a known type. Release `view` after."""
+        """Point `pcm` into the array, if it is well shaped and of a known type. Release `view` after."""
         try:
-            PyObject_GetBuffer(array, view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT)
+            PyObject_GetBuffer(array, view, PyBUF_RECORDS_RO)
         except (TypeError, ValueError, BufferError):
             return False
-        if 1 <= view.ndim <= 2 and (view.shape[1] if view.ndim == 2 else 1) == self.mixer.n_channels:
-            pcm[0] = Pcm(view.buf, encoding_of(view), 0, view.shape[0])
-            if pcm.encoding != UNKNOWN:
+        cdef Py_ssize_t step, gap, size = view.itemsize, n_channels = self.mixer.n_channels
+        if 1 <= view.ndim <= 2 and (view.shape[1] if view.ndim == 2 else 1) == n_channels and view.strides != NULL:
+            step, gap = view.strides[0], view.strides[view.ndim - 1]
+            if encoding_of(view) != UNKNOWN and (step | gap) % size == 0:
+                pcm[0] = Pcm(
+                    view.buf, encoding_of(view), 0, view.shape[0], Layout(n_channels, step // size, gap // size)
+                )
                 return True
         PyBuffer_Release(view)
         return False
 
-    cdef bint is_finite(self, const Pcm* pcm) noexcept nogil:
-        cdef Py_ssize_t i, faults = 0, n = pcm.n * self.mixer.n_channels
-        if pcm.encoding == FLOAT32:
-            return all_within(<const float*>pcm.samples, n, LARGEST)
-        for i in range(n if pcm.encoding == FLOAT64 else 0):
-            faults += not fabs((<const double*>pcm.samples)[i]) <= LARGEST
-        return faults == 0
-
     cdef Py_ssize_t mix(self, Pcm* pcm, float* mono, Py_ssize_t space) noexcept nogil:
-        cdef Py_ssize_t n = min(pcm.n - pcm.done, space), start = pcm.done * self.mixer.n_channels
+        cdef Py_ssize_t n = min(pcm.n - pcm.done, space), start = pcm.done * pcm.layout.step
         if pcm.encoding == INT16:
-            downmix(self.mixer, <const int16_t*>pcm.samples + start, n, mono)
+            downmix(self.mixer, <const int16_t*>pcm.samples + start, n, pcm.layout, mono)
         elif pcm.encoding == INT32:
-            downmix(self.mixer, <const int32_t*>pcm.samples + start, n, mono)
+            downmix(self.mixer, <const int32_t*>pcm.samples + start, n, pcm.layout, mono)
         elif pcm.encoding == FLOAT32:
-            downmix(self.mixer, <const float*>pcm.samples + start, n, mono)
+            downmix(self.mixer, <const float*>pcm.samples + start, n, pcm.layout, mono)
         elif pcm.encoding == FLOAT64:
-            downmix(self.mixer, <const double*>pcm.samples + start, n, mono)
+            downmix(self.mixer, <const double*>pcm.samples + start, n, pcm.layout, mono)
         else:
             memset(mono, 0, n * sizeof(float))
         pcm.done += n
@@ -96,7 +120,7 @@ cdef class Converter:
 
     cdef Pcm tail(self) noexcept nogil:
         """The silence that pushes the last samples through the filter."""
-        return Pcm(NULL, PADDING, 0, 0 if self.resampler is None else self.resampler.filters.bank.n_taps // 2)
+        return padding(0 if self.resampler is None else self.resampler.filters.bank.n_taps // 2)
 
     cdef int64_t samples_needed(self, int64_t n_out) noexcept nogil:
         """How many input samples make the first n_out outputs."""
@@ -121,13 +145,13 @@ cdef class Converter:
         return self.converted(self.tail())
 
     def convert(self, array):
-        """The next mono samples; or None, with nothing taken, if the array must be tidied first."""
+        """The next mono samples. The array must be tidy."""
         cdef Py_buffer view
         cdef Pcm pcm
         if not self.borrow(array, &view, &pcm):
-            return None
+            raise ValueError("these samples do not fit the converter")
         try:
-            require_finite(self.is_finite(&pcm), "samples")
+            require_finite(is_finite(&pcm), "samples")
             return self.converted(pcm)
         finally:
             PyBuffer_Release(&view)

@@ -40,7 +40,7 @@ cdef class Extractor:
         if not self.converter.borrow(array, &view, &pcm):
             raise ValueError("these samples do not fit the converter")
         try:
-            require_finite(self.converter.is_finite(&pcm), "samples")
+            require_finite(is_finite(&pcm), "samples")
             return self.extracted(pcm, False)
         finally:
             PyBuffer_Release(&view)

@@ -69,13 +69,13 @@ cdef class SampleStream(Stream):
 
     cdef bint take(self, Pcm* pcm) noexcept nogil:
         """Start on a push, if its samples are finite."""
-        if not self.converter.is_finite(pcm):
+        if not is_finite(pcm):
             return False
         self.advance(pcm)
         return True
 
     cdef bint catch_up(self) noexcept nogil:
-        cdef Pcm nothing = Pcm(NULL, PADDING, 0, 0)
+        cdef Pcm nothing = padding(0)
         if self.phase == ENDING:
             return self.advance(&self.tail)
         return not self.behind or self.advance(&nothing)

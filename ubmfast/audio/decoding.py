@@ -18,7 +18,7 @@ from ubmfast.audio.timeline import timeline
 
 NETWORK = "http,https,tcp,tls,crypto,udp,rtp,httpproxy"
 TIMEOUTS = 15.0, 5.0  # seconds to open a URL, and to wait for its next packet
-FILE_BLOCK = 1 << 15  # samples gathered from a file, as a call for each packet would cost more than decoding it
+FILE_BLOCK = 1 << 17  # samples gathered from a file, as a call for each packet would cost more than decoding it
 OWN_CLOCK = {"mpegts", "hls", "rtp"}  # containers whose timestamps mean something outside the file
 CAUSES = {
     av.ExitError: "timed out",

@@ -45,12 +45,10 @@ def shaped(pcm: ArrayLike, channels: int | None = None) -> NDArray[Any]:
 
 
 def tidy(pcm: ArrayLike, channels: int | None = None) -> NDArray[Any]:
-    """A contiguous (samples, channels) array of a type that the core reads."""
+    """A (samples, channels) array of a type that the core reads."""
     array = shaped(pcm, channels)
     dtype = array.dtype.str[1:] if array.dtype.str[1:] in ("i2", "i4", "f8") else "f4"
-    if array.shape[1] > 1 and not array.flags.c_contiguous:  # numpy is slow to copy rows this short
-        return np.stack(list(array.T), 1, np.empty(array.shape, dtype))
-    return np.require(array, dtype, ["C", "A"]).view(dtype)
+    return np.require(array, dtype, "A").view(dtype)
 
 
 @lru_cache(16)
@@ -90,6 +88,6 @@ def to_mono(pcm: ArrayLike, sample_rate: int, target_rate: int = 16000) -> NDArr
     """A whole signal as mono floats at `target_rate`."""
     array = tidy(pcm)
     if array.dtype == np.float32 and array.shape[1] == 1 and sample_rate == target_rate:
-        return array[:, 0]
+        return np.ascontiguousarray(array[:, 0])
     most, last = mono_blocks([array], sample_rate, array.shape[1], target_rate)
     return np.concatenate([most, last]) if len(last) else most

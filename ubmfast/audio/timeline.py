@@ -5,6 +5,7 @@ from typing import Any
 
 import av
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from ubmfast.audio.pcm import check_format, filter_bank, tidy
@@ -13,17 +14,28 @@ from ubmfast.native import core
 
 JITTER = 0.015  # seconds; timestamps that stray less than this, less than any codec's packet, are rounding
 LONGEST_GAP = 600.0  # seconds; a longer leap of the timestamps is a new clock, not lost audio
+DTYPES = {"s16": np.int16, "s32": np.int32, "flt": np.float32, "dbl": np.float64}
+
+
+def _view(frame: av.AudioFrame) -> NDArray[Any]:
+    """A frame of one plane or two as (samples, channels), with no copy. The array keeps the whole frame alive."""
+    planes, shape = frame.planes, (frame.samples, frame.layout.nb_channels)
+    dtype, count = DTYPES[frame.format.packed.name], shape[0] * shape[1] // len(planes)
+    first: NDArray[Any] = np.frombuffer(planes[0], dtype, count)  # type: ignore[call-overload]
+    if len(planes) == 1:
+        return first.reshape(shape)
+    return as_strided(first, shape, (first.itemsize, planes[1].buffer_ptr - planes[0].buffer_ptr))
 
 
 class _Conformer:
-    """Gathers frames of one format, and gives them as interleaved blocks in the stream's format."""
+    """Gathers frames of one format, and gives them as blocks in the stream's format."""
 
     def __init__(self, frame: av.AudioFrame, rate: int, channels: int, channel: int | None) -> None:
         self.n_in, self.channels, self.channel = frame.layout.nb_channels, channels, channel
         check_channel(channel, self.n_in)
         self.waiting = av.AudioFifo()
-        kind = "s16" if frame.format.packed.name == "s16" else "flt"
-        self.packer = av.AudioResampler(kind, frame.layout, frame.sample_rate)
+        kind = frame.format if self.n_in <= 2 else frame.format.packed
+        self.packer = av.AudioResampler(kind if kind.packed.name in DTYPES else "flt", frame.layout, frame.sample_rate)
         own = check_format(frame.sample_rate, self.n_in if channel is None else 1)
         self.converter = None if own == (rate, channels) else core.Converter(own[1], filter_bank(own[0], rate))
 
@@ -33,7 +45,7 @@ class _Conformer:
     def blocks(self) -> Iterator[NDArray[Any]]:
         frame = self.waiting.read()
         for packed in self.packer.resample(frame) if frame else ():
-            block = packed.to_ndarray().reshape(-1, self.n_in)
+            block = _view(packed)
             block = block if self.channel is None else block[:, self.channel : self.channel + 1]
             yield self._spread(self.converter.convert(tidy(block))) if self.converter else block
 

@@ -21,5 +21,5 @@ def speech_frames(
     length, kept = round(STRETCH * front_end.frame_rate), np.empty(len(frames), bool)
     for start in range(0, len(frames), length):
         stretch = energies[start : start + length]
-        kept[start : start + length] = stretch > max(SILENCE, np.percentile(stretch, 95) - SPEECH_RANGE)
+        kept[start : start + length] = stretch > max(SILENCE, float(np.percentile(stretch, 95)) - SPEECH_RANGE)
     return frames[kept]
