@@ -36,7 +36,7 @@
 #define CYTHON_INLINE inline __attribute__((flatten))
 /* The return type of a kernel that needs every register. Inlined, it would spill to spare its caller's values. */
 #define APART __attribute__((noinline)) void
-#pragma GCC diagnostic ignored "-Wattributes"
+#pragma GCC diagnostic ignored "-Wattributes" /* a .pxd function must be declared inline all the same */
 #define SIMD static inline __attribute__((always_inline))
 
 typedef float vec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
