@@ -7,7 +7,7 @@ from simd cimport LANES, PER_WIDEST, WIDEST, copy_floats, fold, load, splat, sto
 
 
 cdef enum:
-    RUNS = 5 - 3 * (4 // LANES)  # in flight; with five, 20 ms of output fills every one
+    RUNS = 5 - 3 * (4 // LANES)  # in flight: five, or two where each takes four vectors
 
 
 cdef struct Filter:
