@@ -126,17 +126,40 @@ def test_a_cough_or_a_click_is_no_speaker(bulletin, truth, rng):
     assert speakers(ubmfast.segment(samples, RATE)) == ["SPEAKER_00"] * 2
 
 
+def replay(voices):
+    """A detector that has heard 4 s of each made-up voice, and the label that it gave each."""
+    ticks = np.float32(np.repeat(voices / (12 * np.linalg.norm(voices, axis=1, keepdims=True)), 100, 0))
+    detector = ubmfast.shipped_model("encoder")._detector(PRESETS["broadcast"], 50)
+    turns = detector.replay(ticks, np.float32(np.tile([8, -3, -8], (len(ticks), 1))))
+    return detector, {(start + 50) // 100: label for start, label in turns}
+
+
+@pytest.mark.parametrize(("n_between", "is_absent"), [(2, False), (50, True)])
+def test_a_voice_that_fits_two_speakers_goes_to_the_closer_unless_that_one_is_absent(n_between, is_absent):
+    first, second, *others = np.eye(64)
+    voices = [first, *others[:n_between], second, others[-2], 1.05 * first + second, *others[-5:-2]]
+    _, labels = replay(np.array(voices))
+    assert labels[0] != labels[n_between + 1]
+    assert labels[n_between + 3] == labels[n_between + 1 if is_absent else 0]
+
+
+@pytest.mark.parametrize(("n_between", "is_absent"), [(2, False), (50, True)])
+def test_a_speaker_who_was_absent_keeps_the_label_and_takes_on_the_new_sound(n_between, is_absent):
+    before, shift, *others = np.eye(64)
+    now = 0.85 * before + 0.53 * shift
+    detector, labels = replay(np.array([*[before] * 12, *others[:n_between], now, now, *others[-5:-2]]))
+    assert labels[12 + n_between] == labels[0]
+    remembered = detector.stages["speakers"].arrays["sums"][1]
+    assert (remembered @ now > remembered @ before) == is_absent
+
+
 def test_the_memory_of_speakers_is_bounded_and_keeps_the_useful(rng):
     """Made-up encoder outputs: 400 passers-by, and a presenter who returns after every 80."""
     voices = rng.normal(size=(401, 64))
-    voices /= 12 * np.linalg.norm(voices, axis=1, keepdims=True)
     order = [who for start in range(1, 401, 80) for who in (0, 0, 0, *range(start, start + 80))]
-    ticks = np.float32(np.repeat(voices[order], 100, 0))
-    activities = np.float32(np.tile([8, -3, -8], (len(ticks), 1)))
-    detector = ubmfast.shipped_model("encoder")._detector(PRESETS["broadcast"], 50)
-    turns = detector.replay(ticks, activities)
-    assert len({label for _, label in turns}) > 350
-    assert {label for start, label in turns if order[(start + 50) // 100] == 0} == {0}
+    detector, labels = replay(voices[order])
+    assert len(set(labels.values())) > 350
+    assert {label for place, label in labels.items() if order[place] == 0} == {0}
     assert detector.stages["speakers"].state["n_slots"] == 128
 
 

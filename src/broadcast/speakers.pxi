@@ -14,6 +14,10 @@ cdef enum:
 
 
 cdef float LONGEST_MEMORY_SECONDS = 120  # of speech in a speaker's sum
+# A stream that has run for hours knows a near match for most newcomers. These keep its old speakers out of the way.
+cdef float PRESENT_RUNS = 20  # a speaker not heard for longer is absent
+cdef float ABSENCE_HANDICAP = 0.1  # in cosine, for each e-fold in the runs beyond those
+cdef float RETURNING_SECONDS = 8  # what an absent speaker's sum counts for when they are heard again
 
 
 cdef struct SpeakersState:
@@ -68,6 +72,9 @@ cdef class Speakers(Stage):
         """The log of how many runs ago a speaker was last heard."""
         return logf(1 + self.state.n_runs - self.last_runs[slot])
 
+    cdef float absence(self, Py_ssize_t slot) noexcept nogil:
+        return max(<float>0, self.age(slot) - logf(PRESENT_RUNS))
+
     cdef void refresh(self) noexcept nogil:
         cdef Py_ssize_t slot, d
         cdef float gain, prior, weight = 3
@@ -113,13 +120,15 @@ cdef class Speakers(Stage):
         return dot(voice, speaker) / (own * other) - threshold * clarity
 
     cdef Py_ssize_t likest(self, const float* voice, float noise, float threshold, Py_ssize_t excluded) noexcept nogil:
-        """The slot with the best lead, if any has one."""
+        """Of the slots that have a lead, the best. Absence ranks them, and never rules one out."""
         cdef Py_ssize_t slot, best = STRANGER
-        cdef float lead, best_lead = self.background.crowding(voice)
+        cdef float lead, crowding = self.background.crowding(voice), best_lead = -INFINITY
         for slot in range(1, self.state.n_slots):
             lead = self.lead(voice, noise, self.voice(slot), threshold) - self.crowdings[slot]
-            if lead > best_lead and slot != excluded:
-                best, best_lead = slot, lead
+            if lead > crowding and slot != excluded:
+                lead -= ABSENCE_HANDICAP * self.absence(slot)
+                if lead > best_lead:
+                    best, best_lead = slot, lead
         return best
 
     cdef bint alike(self, const float* voice, const float* run) noexcept nogil:
@@ -167,6 +176,8 @@ cdef class Speakers(Stage):
         cdef Py_ssize_t slot = self.find(label)
         if slot == STRANGER:
             slot = self.admit(label)
+        elif self.absence(slot):
+            shorten(self.voice(slot), RETURNING_SECONDS)
         absorb(self.voice(slot), voice, LONGEST_MEMORY_SECONDS)
         self.seconds[slot] = min(self.seconds[slot] + seconds, <float>3600)
         self.state.n_runs += 1

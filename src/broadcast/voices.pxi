@@ -43,11 +43,15 @@ cdef inline void scale(float* voice, float gain) noexcept nogil:
     blend(voice, gain, voice, 0)
 
 
+cdef inline void shorten(float* voice, float longest) noexcept nogil:
+    if length(voice) > longest:
+        scale(voice, longest / length(voice))
+
+
 cdef inline void absorb(float* memory, const float* voice, float longest) noexcept nogil:
     """Add to a sum of bounded length, which therefore follows a voice that drifts."""
     blend(memory, 1, voice, 1)
-    if length(memory) > longest:
-        scale(memory, longest / length(memory))
+    shorten(memory, longest)
 
 
 cdef inline float trust(const float* voice, float limit) noexcept nogil:
