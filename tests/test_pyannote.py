@@ -108,3 +108,39 @@ def test_whisperx_assigns_words_from_our_table(bulletin, truth, news, whisperx):
         *zip(expected, expected, strict=True)
     ]
     assert whisperx.assign_word_speakers(diarizer(np.zeros(RATE, np.float32)), result) is result
+
+
+def test_a_checkpoint_may_be_a_configuration(tmp_path):
+    config = tmp_path / "models" / "config.yaml"
+    config.parent.mkdir()
+    config.write_text("version: 3.1.0\npipeline:\n  name: pyannote.audio.pipelines.SpeakerDiarization\n")
+    as_dict = {"pipeline": {"name": "pyannote.audio.pipelines.SpeakerDiarization"}}
+    for checkpoint in (config, str(config), config.parent, as_dict, "pyannote/speaker-diarization-community-1"):
+        assert isinstance(Pipeline.from_pretrained(checkpoint, token="x").cuda().cuda(0), Pipeline)
+    assert isinstance(Pipeline.from_pretrained(tmp_path, subfolder="models"), Pipeline)
+    config.write_text("pipeline:\n  name: pyannote.audio.pipelines.VoiceActivityDetection\n")
+    for checkpoint in (config, "pyannote/voice-activity-detection"):
+        with pytest.raises(ValueError, match="diarization only"):
+            Pipeline.from_pretrained(checkpoint)
+    with pytest.raises(FileNotFoundError):
+        Pipeline.from_pretrained(tmp_path / "gone.yaml")
+
+
+def test_a_list_gives_mappings_back_and_each_may_have_its_own_arguments(news):
+    alone = {"audio": news, "uri": "alone", "pipeline_kwargs": {"num_speakers": 1}}
+    (first, found), (second, joined) = Pipeline()([news, alone], preload=True)
+    assert (first, found.labels()) == ({"audio": str(news), "uri": "news"}, LABELS)
+    assert (second, joined.labels()) == (alone, LABELS[:1])
+    assert Pipeline()(alone).labels() == LABELS[:1]
+
+
+def test_a_name_with_a_space_can_be_written(file, bulletin, truth, tmp_path):
+    bank = ubmfast.SpeakerBank(tmp_path / "bank", create=True)
+    bank.enroll("Anna Lee", cut(bulletin, truth[0]), sample_rate=RATE)
+    output = Pipeline(speakers=bank)(file | {"uri": "six news"})
+    for annotation in (output, output.speaker_diarization, output.exclusive_speaker_diarization, output.support()):
+        with open(tmp_path / "a.rttm", "w") as rttm:
+            annotation.write_rttm(rttm)
+        assert ubmfast.read_rttm(tmp_path / "a.rttm")["six_news"][0].speaker == "Anna_Lee"
+    assert "Anna Lee" in output.labels()
+    assert "Anna_Lee" in output.to_lab()

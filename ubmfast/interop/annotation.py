@@ -1,5 +1,6 @@
 """A result as pyannote.core's annotation."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 from pyannote.core import Annotation, Segment
 
 from ubmfast.recordings.result import Result
+from ubmfast.speakers.gallery import rttm_field
 from ubmfast.speakers.voiceprints import VOICE, lengths
 
 
@@ -33,6 +35,19 @@ class Diarization(Annotation):  # type: ignore[misc]
     def exclusive_speaker_diarization(self) -> Annotation:
         """The same, because turns never overlap."""
         return self
+
+    def _without_spaces(self) -> Annotation:
+        """pyannote refuses to write a name or a uri that holds a space, so it becomes `_`, as in ubmfast's own RTTM."""
+        plain = Annotation(self.uri and rttm_field(str(self.uri)), self.modality)
+        for segment, track, *_ in self.itertracks():
+            plain[segment, track] = rttm_field(str(self[segment, track]))
+        return plain
+
+    def _iter_rttm(self) -> Iterator[str]:
+        yield from self._without_spaces()._iter_rttm()
+
+    def _iter_lab(self) -> Iterator[str]:
+        yield from self._without_spaces()._iter_lab()
 
     def serialize(self) -> dict[str, list[dict[str, Any]]]:
         return {

@@ -1,5 +1,7 @@
 """A stand-in for pyannote.audio's speaker diarization pipeline. It needs the `pyannote` extra."""
 
+import os
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +12,7 @@ from ubmfast.audio.opening import is_file
 from ubmfast.models.files import Model
 from ubmfast.recordings.whole import segment
 from ubmfast.speakers.gallery import Gallery
-from ubmfast.storage.files import PathLike
+from ubmfast.storage.files import PathLike, read_text
 from ubmfast.stream.configuration import configure
 from ubmfast.stream.presets import BroadcastSettings, Settings
 
@@ -19,25 +21,38 @@ if TYPE_CHECKING:
 
 
 def _described(file: Any) -> Mapping[str, Any]:
-    """The mapping form of any of pyannote's ways to give a file."""
-    described = file if isinstance(file, Mapping) else {"audio": file}
+    """The mapping form of any of pyannote's ways to give a file, with its `uri`."""
+    described = file if isinstance(file, Mapping) else {"audio": os.fspath(file) if isinstance(file, Path) else file}
     if "waveform" not in described and not is_file(described.get("audio")):
         raise ValueError('give a path, a binary file, {"audio": path} or {"waveform": samples, "sample_rate": rate}')
-    return described
+    if "uri" in described:
+        return described
+    uri = "waveform" if "waveform" in described else "stream" if _is_open(described) else Path(described["audio"]).stem
+    return {**described, "uri": uri}
+
+
+def _pipeline_name(checkpoint: object, subfolder: str | None) -> str:
+    """What a checkpoint calls its pipeline: the class in its configuration, or else its name on the hub."""
+    if isinstance(checkpoint, Mapping):
+        return str(checkpoint.get("pipeline", {}).get("name"))
+    path = Path(str(checkpoint))
+    path = path / (subfolder or "") / "config.yaml" if path.is_dir() else path
+    if not (path.is_file() or path.suffix in (".yaml", ".yml")):
+        return f"{checkpoint}/{subfolder}" if subfolder else str(checkpoint)
+    return " ".join(re.findall(r"\bname:\s*(\S+)", read_text(path))) or str(path)
 
 
 def _is_open(file: Mapping[str, Any]) -> bool:
     return hasattr(file.get("audio"), "read")
 
 
-def _input(file: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
-    """The default uri, and the arguments of `segment` that name the audio."""
+def _input(file: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of `segment` that name the audio."""
     channel = None if file.get("channel") in ("downmix", "all") else file.get("channel")
     if not isinstance(channel, int | np.integer | None):
         raise ValueError(f"channel must be a number or 'downmix', not {channel!r}")
     if "waveform" not in file:
-        audio = file["audio"] if _is_open(file) else Path(file["audio"])
-        return "stream" if _is_open(file) else audio.stem, {"audio": audio, "channel": channel}
+        return {"audio": file["audio"] if _is_open(file) else Path(file["audio"]), "channel": channel}
     waveform = file["waveform"]
     if hasattr(waveform, "detach"):  # a torch tensor, on any device
         waveform = waveform.detach().cpu()
@@ -45,7 +60,7 @@ def _input(file: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
     waveform = np.asarray(waveform)
     if waveform.ndim != 2 or len(waveform) > max(waveform.shape[1], 2) or "sample_rate" not in file:
         raise ValueError("a waveform must be (channels, samples), and come with its sample_rate")
-    return "waveform", {"audio": waveform.T, "sample_rate": file["sample_rate"], "channel": channel}
+    return {"audio": waveform.T, "sample_rate": file["sample_rate"], "channel": channel}
 
 
 class Pipeline:
@@ -61,14 +76,20 @@ class Pipeline:
         self.settings, self.model, self.speakers = configure(preset, model, None, speakers)
 
     @classmethod
-    def from_pretrained(cls, checkpoint: object = "speaker-diarization", *_: object, **__: object) -> "Pipeline":
-        """The default pipeline. Nothing is downloaded, so a token or a revision is ignored."""
-        if "diarization" not in str(checkpoint):
-            raise ValueError(f"ubmfast stands in for speaker diarization only, and not for {checkpoint}")
+    def from_pretrained(
+        cls, checkpoint: object = "speaker-diarization", *_: object, subfolder: str | None = None, **__: object
+    ) -> "Pipeline":
+        """The default pipeline, for a name on the hub or a configuration. A token or a revision is ignored."""
+        name = _pipeline_name(checkpoint, subfolder)
+        if not re.search("diarization|pyannote/.*(community|precision)-", name, re.IGNORECASE):
+            raise ValueError(f"ubmfast stands in for speaker diarization only, and not for {name}")
         return cls()
 
     def to(self, device: object) -> "Pipeline":
         """It runs on the CPU, whatever the device."""
+        return self
+
+    def cuda(self, device: object = None) -> "Pipeline":
         return self
 
     def __call__(
@@ -79,21 +100,42 @@ class Pipeline:
         max_speakers: int | None = None,
         hook: Callable[..., object] | None = None,
         return_embeddings: bool = False,
+        *,
+        preload: bool = False,
     ) -> Any:
-        """A `Diarization`; with `return_embeddings`, that and its embeddings; for a list, pairs of file and result."""
+        """A `Diarization`; with `return_embeddings`, that and its embeddings; for a list, pairs of mapping and result.
+
+        A mapping's `pipeline_kwargs` are arguments for that file alone. `preload` changes nothing: audio is read once.
+        """
+        arguments: dict[str, Any] = {"num_speakers": num_speakers, "min_speakers": min_speakers}
+        arguments |= {"max_speakers": max_speakers, "hook": hook, "return_embeddings": return_embeddings}
+
+        def apply(file: Mapping[str, Any]) -> Any:
+            return self.apply(file, **{**arguments, **file.get("pipeline_kwargs", {})})
+
+        if isinstance(file, list):
+            return ((each, apply(each)) for each in list(map(_described, file)))
+        return apply(_described(file))
+
+    def apply(
+        self,
+        file: Any,
+        num_speakers: int | None = None,
+        min_speakers: int | None = None,
+        max_speakers: int | None = None,
+        hook: Callable[..., object] | None = None,
+        return_embeddings: bool = False,
+    ) -> Any:
+        """The same for one file."""
         counts = {"num_speakers": num_speakers}  # which overrides the bounds, as in pyannote
         counts = counts if num_speakers else {"min_speakers": min_speakers, "max_speakers": max_speakers}
-
-        def apply(file: Any) -> Any:
-            diarization = self._diarize(_described(file), counts, hook or (lambda *_, **__: None))
-            return (diarization, diarization.speaker_embeddings) if return_embeddings else diarization
-
-        return ((each, apply(each)) for each in file) if isinstance(file, list) else apply(file)
+        diarization = self._diarize(_described(file), counts, hook or (lambda *_, **__: None))
+        return (diarization, diarization.speaker_embeddings) if return_embeddings else diarization
 
     def _diarize(self, file: Mapping[str, Any], counts: dict[str, Any], hook: Callable[..., object]) -> "Diarization":
         from ubmfast.interop.annotation import Diarization
 
-        uri, audio = _input(file)
+        audio = _input(file)
         hook("segmentation", None, file=file, total=1, completed=0)
         position = file["audio"].tell() if _is_open(file) and file["audio"].seekable() else None
         offline = isinstance(self.settings, BroadcastSettings)
@@ -102,7 +144,7 @@ class Pipeline:
         )
         if position is not None:
             file["audio"].seek(position)
-        diarization = Diarization.of(result, file.get("uri", uri))
+        diarization = Diarization.of(result, file["uri"])
         hook("segmentation", diarization, file=file, total=1, completed=1)
         hook("embeddings", diarization.speaker_embeddings, file=file)
         return diarization

@@ -1,61 +1,132 @@
-"""Adding speakers to a transcript: the JSON of Whisper and its ports, or subtitles."""
+"""Adding speakers to a transcript: the results of Whisper and its ports, or subtitles."""
 
 import json
-import math
-from collections.abc import Iterable
-from typing import Any, TypeVar
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal
 
 from ubmfast.io.attribution import Attribution
-from ubmfast.io.subtitles import label_subtitles
-from ubmfast.stream.events import Turn
+from ubmfast.io.captions import captions
+from ubmfast.io.cues import dialogue_lines, srt_lines, vtt_lines
+from ubmfast.io.diarizations import are_several, as_turns
+from ubmfast.io.segments import LISTS, Item, as_mapping, label_items, times
+from ubmfast.io.splitting import split_segments
+from ubmfast.io.subtitles import Subtitles, is_vtt
+from ubmfast.storage.files import PathLike, check_size, read_text
 
-# Where Whisper, WhisperX, whisper.cpp and transformers keep their timed text.
-LISTS = ("segments", "words", "word_segments", "transcription", "chunks")
-
-Transcript = TypeVar("Transcript", str, dict[str, Any], list[Any])
-
-
-def _times(item: dict[str, Any]) -> tuple[float, float] | None:
-    unit, pair = 1.0, item.get("timestamp", (item.get("start"), item.get("end")))
-    if isinstance(item.get("offsets"), dict):
-        unit, pair = 1e-3, (item["offsets"].get("from"), item["offsets"].get("to"))
-    if not (isinstance(pair, list | tuple) and len(pair) == 2) or any(isinstance(t, str | list | dict) for t in pair):
-        raise ValueError(f"{str(pair)[:60]} is not a start and an end; write seconds as numbers, as in 12.5")
-    known = [float(time) * unit for time in pair if time is not None and abs(time) < math.inf]
-    return (known[0], known[-1]) if known else None
+TextFormat = Literal["json", "srt", "vtt", "txt"]
+CUE_WRITERS = {"srt": srt_lines, "vtt": vtt_lines, "txt": dialogue_lines}
+TEXT_FORMATS = ("json", *CUE_WRITERS)
+NO_TIMES = f"this transcript has no timed text ({', '.join(LISTS)}); transcribe it again with timestamps"
 
 
-def _label_items(items: list[Any], attribution: Attribution, speaker: str | None = None) -> list[Any]:
-    """An item with no times takes the speaker of the one before it, or of the segment that holds it."""
-    labelled = []
-    for item in items:
-        if not isinstance(item, dict):
-            raise ValueError(f"{str(item)[:60]!r} is not a segment or a word")
-        if times := _times(item):
-            speaker = attribution.speaker(*times)
-        labelled.append({**item, "speaker": speaker} if speaker else dict(item))
-        if isinstance(item.get("words"), list):
-            labelled[-1]["words"] = _label_items(item["words"], attribution, speaker)
-    return labelled
+def read_transcript(path: PathLike) -> str:
+    """UTF-8, but for whisper.cpp's JSON: there a token may hold part of a character, which becomes U+FFFD."""
+    check_size(path)
+    data = Path(path).read_bytes()
+    is_whisper_cpp = b'"transcription"' in data and b'"systeminfo"' in data
+    return data.decode("utf-8-sig", "replace") if is_whisper_cpp else read_text(path)
 
 
-def attribute(transcript: Transcript, attribution: Attribution) -> Transcript:
-    if isinstance(transcript, list):
-        return _label_items(transcript, attribution)
-    if isinstance(transcript, dict):
-        lists = [name for name in LISTS if isinstance(transcript.get(name), list)]
-        if not lists:
-            raise ValueError(f"this JSON has no timed text: none of {', '.join(LISTS)}")
-        return transcript | {name: _label_items(transcript[name], attribution) for name in lists}
-    if not transcript.lstrip().startswith(("{", "[")):
-        return label_subtitles(transcript, attribution)
-    try:
-        parsed = json.loads(transcript)
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise ValueError(f"not valid JSON ({error})") from None
-    return json.dumps(attribute(parsed, attribution), ensure_ascii=False) + "\n"
+def format_of(text: str) -> TextFormat:
+    return "json" if text.lstrip().startswith(("{", "[")) else "vtt" if is_vtt(text) else "srt"
 
 
-def label(transcript: Transcript, turns: Iterable[Turn]) -> Transcript:
-    """A copy of a Whisper result, or of JSON, SRT or WebVTT text, with the speaker of each segment, word and cue."""
-    return attribute(transcript, Attribution(turns))
+def _lists(result: Item) -> list[str]:
+    return [name for name in LISTS if isinstance(result.get(name), list | tuple | Iterator)]
+
+
+def _is_batch(items: list[Any]) -> bool:
+    """Whether they are whole results. Segments may hold `words` too, but have times of their own."""
+    fields = [as_mapping(item) or {} for item in items]
+    return not any(map(times, fields)) and any(map(_lists, fields))
+
+
+def _label_result(result: Item, attribution: Attribution, split: bool) -> Item:
+    labelled = {name: label_items(result[name], attribution) for name in _lists(result)}
+    items = [item for found in labelled.values() for item in found]
+    if not labelled or (items and not any(times(item) or "speaker" in item or item.get("words") for item in items)):
+        raise ValueError(NO_TIMES)
+    if split and (name := next(iter(labelled))) not in ("words", "word_segments"):
+        labelled[name] = split_segments(labelled[name], labelled.get("words", []), attribution)
+    # WhisperX's vectors go by the old labels, which may now mean other people.
+    return {name: value for name, value in result.items() if name != "speaker_embeddings"} | labelled
+
+
+def _label_data(transcript: Any, attribution: Attribution, split: bool) -> Item | list[Item]:
+    if (result := as_mapping(transcript)) is not None:
+        return _label_result(result, attribution, split)
+    if isinstance(transcript, bytes) or not isinstance(transcript, Iterable):
+        raise TypeError(f"a transcript is text, a path, a result or its segments, not {type(transcript).__name__}")
+    items = list(transcript)
+    if len(items) == 2 and isinstance(items[0], Iterator | list):  # faster-whisper's pair of segments and information
+        items = list(items[0]) if hasattr(items[1], "language") else items
+    if _is_batch(items):
+        return [_label_result(as_mapping(each) or {}, attribution, split) for each in items]
+    segments: list[Item] = _label_result({"segments": items}, attribution, split)["segments"]
+    return segments
+
+
+def _longest_stretches(labelled: Item | list[Item]) -> list[Item]:
+    if isinstance(labelled, dict):
+        return next((labelled[name] for name in _lists(labelled) if labelled[name]), [])
+    if not _is_batch(labelled):
+        return labelled
+    if len(labelled) > 1:
+        raise ValueError(f"subtitles and dialogue hold one transcript, and this is a batch of {len(labelled)}")
+    return _longest_stretches(labelled[0])
+
+
+def _json(data: Any) -> str:
+    def as_number(value: Any) -> Any:  # numpy's numbers and torch's tensors
+        return value.tolist() if hasattr(value, "tolist") else str(value)
+
+    return json.dumps(data, ensure_ascii=False, default=as_number) + "\n"
+
+
+def attribute(transcript: Any, attribution: Attribution, format: str | None = None, split: bool | None = None) -> Any:
+    """`label`, with an attribution whose counts the caller can read afterwards."""
+    if format not in (None, *TEXT_FORMATS):
+        raise ValueError(f"no transcript format {format!r}; choose from {', '.join(TEXT_FORMATS)}")
+    if isinstance(transcript, str):
+        transcript = transcript.removeprefix("\ufeff")
+        given = format_of(transcript)
+        format = format or given
+        if given != "json":
+            subtitles = Subtitles(transcript, attribution)
+            if format == given:
+                return subtitles.labelled()
+            if format == "json":
+                segments = [{k: v for k, v in cue._asdict().items() if v is not None} for cue in subtitles.cues()]
+                return _json({"segments": segments})
+            return "".join(CUE_WRITERS[format](cue for cue in subtitles.cues() if cue.text))
+        try:
+            transcript = json.loads(transcript, strict=False)  # whisper.cpp does not escape tabs or line breaks
+        except (json.JSONDecodeError, RecursionError) as error:
+            raise ValueError(f"not valid JSON ({error})") from None
+    labelled = _label_data(transcript, attribution, format in CUE_WRITERS if split is None else split)
+    if format in CUE_WRITERS:
+        return "".join(CUE_WRITERS[format](captions(_longest_stretches(labelled))))
+    return _json(labelled) if format else labelled
+
+
+def label(transcript: Any, turns: Any, *, format: TextFormat | None = None, split: bool | None = None) -> Any:
+    """A copy of a transcript with the speaker of each segment, word and cue.
+
+    `transcript` is a result of Whisper, WhisperX, whisper.cpp, faster-whisper or transformers, its segments, or a batch
+    of results; these come back as dicts and lists. JSON, SRT or WebVTT, as text or as a `Path`, comes back as text.
+
+    `turns` is a `Result` or its turns, an RTTM file, a pyannote `Annotation` or WhisperX's table. For a batch of
+    different recordings, give a list with one of these for each.
+
+    `format` asks for text in that format; "txt" is dialogue. `split` cuts each segment where the speaker of its words
+    changes. It is on by default only where segments become cues or dialogue, which can name just one speaker.
+    """
+    if are_several(turns):
+        if isinstance(transcript, str | os.PathLike | Mapping) or len(transcript := list(transcript)) != len(turns):
+            raise ValueError(f"the turns of {len(turns)} recordings need a batch of as many transcripts")
+        return [label(*pair, format=format, split=split) for pair in zip(transcript, turns, strict=True)]
+    if isinstance(transcript, os.PathLike):
+        transcript = read_transcript(transcript)
+    return attribute(transcript, Attribution(as_turns(turns)), format, split)
