@@ -22,7 +22,7 @@ from ubmfast.scoring import Score, score
 from ubmfast.speakers.gallery import Match
 from ubmfast.speakers.voiceprints import Voiceprint
 from ubmfast.storage.archive import FormatError
-from ubmfast.stream.events import Change, Event, Speech, Turn
+from ubmfast.stream.events import Change, Event, Overlap, Speech, Turn
 from ubmfast.stream.presets import PRESETS, BroadcastSettings, PaperSettings
 from ubmfast.stream.segmenter import Segmenter
 
@@ -40,6 +40,7 @@ __all__ = [
     "Match",
     "Mixture",
     "Notice",
+    "Overlap",
     "PaperSettings",
     "Relevance",
     "Result",

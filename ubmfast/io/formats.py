@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass
 
 from ubmfast.audio.source import Notice
 from ubmfast.speakers.gallery import rttm_field
-from ubmfast.stream.events import Event, Turn, speaking_time
+from ubmfast.stream.events import Event, Overlap, Turn, speaking_time
 
 SCHEMA_VERSION = 1
 
@@ -43,7 +43,8 @@ def _rttm(recording: str, events: Records, stamp: Stamp | None = None) -> Iterat
 def _jsonl(recording: str, events: Records, stamp: Stamp | None = None) -> Iterator[str]:
     yield json.dumps({"type": "header", "schema": SCHEMA_VERSION, "recording": recording}) + "\n"
     for event in events:
-        fields = asdict(event) | dict(stamp(event.start if isinstance(event, Turn) else event.time) if stamp else {})
+        time = event.start if isinstance(event, Turn | Overlap) else event.time
+        fields = asdict(event) | dict(stamp(time) if stamp else {})
         fields = {name: round(value, 6) if isinstance(value, float) else value for name, value in fields.items()}
         yield json.dumps({"type": type(event).__name__.lower(), **fields}) + "\n"
 

@@ -41,11 +41,30 @@ class Turn:
         return self.end - self.start
 
 
-Event = Change | Speech | Turn
+@dataclass(frozen=True, order=True, slots=True)
+class Overlap:
+    """A second voice, heard during someone else's turn."""
+
+    start: float
+    end: float
+    speaker: str
+    decided_at: float = 0.0
+
+    @property
+    def duration(self) -> float:
+        return self.end - self.start
+
+
+Event = Change | Speech | Turn | Overlap
 
 
 def speaker_label(index: int) -> str:
     return f"SPEAKER_{index:02d}"
+
+
+def is_label(speaker: str) -> bool:
+    """Whether it is a numbered label, and not someone's name."""
+    return speaker.startswith("SPEAKER_") and speaker[8:].isdecimal()
 
 
 def speaking_time(turns: Iterable[Turn]) -> dict[str, float]:
