@@ -32,6 +32,7 @@ def test_words_in_gaps_of_no_length_or_without_times_keep_a_speaker():
     ("name", "item"),
     [
         ("words", {"start": 10.5, "end": 11}),
+        ("segments", {"start": "10.5", "end": "11"}),
         ("word_segments", {"start": 10.5, "end": float("nan")}),
         ("transcription", {"offsets": {"from": 10500, "to": 11000}}),
         ("chunks", {"timestamp": [10.5, None]}),
@@ -77,6 +78,8 @@ def test_the_command(cli, news, tmp_path):
     assert "comes first" in cli("label", news, tmp_path / "a.srt")[2]
     (tmp_path / "b.srt").write_text(text.format("[Anna]: "))
     assert "kept it: 1" in cli("label", tmp_path / "b.srt", news)[2]
+    (tmp_path / "b.srt").write_text("")
+    assert cli("label", tmp_path / "b.srt", news) == (0, "", f"ubmfast: {tmp_path}/b.srt: this file is empty\n")
     assert "overwrite an input" in cli("label", tmp_path / "a.srt", news, "-o", tmp_path / "a.srt")[2]
 
 

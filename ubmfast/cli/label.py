@@ -62,6 +62,8 @@ def run(args: argparse.Namespace) -> int:
     if args.transcript.suffix.lower() in {*AUDIO_SUFFIXES, ".rttm"}:
         raise ValueError(f"{args.transcript}: the transcript comes first, and then the audio or the RTTM")
     text = read_transcript(args.transcript)
+    if not text.strip():
+        complain(f"{args.transcript}: this file is empty")  # no error, as Whisper writes such an SRT for silence
     given = format_of(text)
     wanted = _format(args, given)
     split = given == "json" and wanted in CUE_WRITERS if args.split is None else args.split

@@ -36,7 +36,7 @@ def times(item: Item) -> tuple[float, float] | None:
         unit, pair = 1000, (item["offsets"].get("from"), item["offsets"].get("to"))
     try:
         start, end = pair
-        known = [float(time) / unit for time in (start, end) if time is not None and abs(time) < math.inf]
+        known = [float(time) / unit for time in (start, end) if time is not None and math.isfinite(float(time))]
     except (TypeError, ValueError, OverflowError):
         raise ValueError(f"{str(pair)[:60]} is not a start and an end; write seconds as numbers, as in 12.5") from None
     return (known[0], known[-1]) if known else None

@@ -91,10 +91,8 @@ class Subtitles:
             for index, line in text.items():
                 lines[index] = line
             if speaker:
-                first = min(text)
-                lines[first] = (f"<v {self.shown[speaker]}>" if self.vtt else f"[{self.shown[speaker]}]: ") + text[
-                    first
-                ]
+                first, name = min(text), self.shown[speaker]
+                lines[first] = (f"<v {name}>" if self.vtt else f"[{name}]: ") + text[first]
         return "".join(lines)
 
     def cues(self) -> Iterator[Cue]:
