@@ -45,7 +45,7 @@ def _flattened(voice: Voice) -> NDArray[np.float32]:
     return np.asarray(flat / flat.reshape(-1, STEP)[voice.speech].std(), np.float32)
 
 
-def _splice(rng: np.random.Generator, recipe: Recipe) -> Programme:
+def splice(rng: np.random.Generator, recipe: Recipe) -> Programme:
     cast = [_voices()[index] for index in rng.choice(len(_voices()), recipe.speakers, replace=False)]
     tracks = [_flattened(voice) if recipe.one_channel else voice.samples / np.float32(voice.rms) for voice in cast]
     sound, turns = np.zeros((recipe.seconds + 70) * RATE, np.float32), []
@@ -83,4 +83,4 @@ def _bridge(stretches: NDArray[np.intp]) -> list[list[int]]:
 
 def hard_set(name: str, seed: int = 0) -> list[Programme]:
     rng = np.random.default_rng([seed, list(RECIPES).index(name)])
-    return [_splice(rng, RECIPES[name]) for _ in range(RECIPES[name].programmes)]
+    return [splice(rng, RECIPES[name]) for _ in range(RECIPES[name].programmes)]

@@ -43,6 +43,8 @@ def files(tmp_path_factory, bulletin, truth):
     for name, samples in {"anna": cut(bulletin, truth[0]), "ben": cut(bulletin, truth[1])}.items():
         write_wav(folder / f"{name}.wav", samples)
     write_wav(folder / "clip.wav", cut(bulletin, truth[2])[: 2 * RATE])
+    first = np.arange(len(bulletin)) < truth[1].start * RATE
+    write_wav(folder / "call.wav", np.stack([bulletin * first, bulletin * ~first], 1))
     with av.open(folder / "news.mp3", "w") as container:
         stream, frame = (
             container.add_stream("mp3", RATE, layout="mono"),

@@ -22,6 +22,7 @@ from ubmfast.scoring import Score, score
 from ubmfast.speakers.gallery import Match
 from ubmfast.speakers.voiceprints import Voiceprint
 from ubmfast.storage.archive import FormatError
+from ubmfast.stream.channels import ChannelSegmenter
 from ubmfast.stream.events import Change, Event, Overlap, Speech, Turn
 from ubmfast.stream.presets import PRESETS, BroadcastSettings, PaperSettings
 from ubmfast.stream.segmenter import Segmenter
@@ -32,6 +33,7 @@ __all__ = [
     "AudioError",
     "BroadcastSettings",
     "Change",
+    "ChannelSegmenter",
     "Encoder",
     "Event",
     "ExactISA",

@@ -19,6 +19,7 @@ def add_listening(parser: argparse.ArgumentParser) -> None:
     add("--speakers", type=Path, metavar="BANK", help="name the speakers that this bank knows")
     add("--track", type=int, metavar="N", help="the audio track, counted from 0 (default: 0)")
     add("--channel", type=int, metavar="N", help="listen to this channel alone, counted from 0 (default: all)")
+    add("--speaker-per-channel", action="store_true", help="take each channel for one person, as in a recorded call")
     add = parser.add_argument_group("second pass", "Any number of speakers implies --offline.").add_argument
     add("--offline", action="store_true", help="relabel the turns once the whole file is heard")
     add("--num-speakers", type=int, metavar="N", help="exactly this many")
@@ -30,5 +31,5 @@ def listening(args: argparse.Namespace) -> dict[str, Any]:
     """Those options, as `segment` takes them."""
     return {
         name: getattr(args, name)
-        for name in ("preset", "model", "latency", "speakers", "track", "channel", *SECOND_PASS)
+        for name in ("preset", "model", "latency", "speakers", "track", "channel", "speaker_per_channel", *SECOND_PASS)
     }

@@ -52,6 +52,8 @@ def _is_live(args: argparse.Namespace) -> bool:
         raise ValueError("--raw and --state are live, so they have no second pass, plot or summary")
     if args.raw and (is_url(args.inputs[0]) or args.track is not None):
         raise ValueError("--raw reads standard input or a file, and has no tracks")
+    if live and args.speaker_per_channel:
+        raise ValueError("--speaker-per-channel is for files")
     if args.jobs < 1:
         raise ValueError("--jobs must be at least 1")
     return live

@@ -9,6 +9,7 @@ from ubmfast.audio.opening import Audio, is_file, open_audio
 from ubmfast.audio.source import Item, Notice, SourceClock
 from ubmfast.models.encoder import Encoder
 from ubmfast.models.files import Model, fingerprint
+from ubmfast.recordings.calls import segment_call
 from ubmfast.recordings.relabelling import SpeakerCount, relabel
 from ubmfast.recordings.result import Result
 from ubmfast.recordings.trace import Trace
@@ -70,6 +71,8 @@ def segment(
     speakers: Gallery | PathLike | None = None,
     track: int | None = None,
     channel: int | None = None,
+    speaker_per_channel: bool = False,
+    overlap: bool = False,
     offline: bool = False,
     num_speakers: int | None = None,
     min_speakers: int | None = None,
@@ -83,6 +86,10 @@ def segment(
     """
     settings, model, bank = configure(preset, model, latency, speakers)
     count = _second_pass(settings, offline, num_speakers, min_speakers, max_speakers)
+    if speaker_per_channel:
+        if any((num_speakers, min_speakers, max_speakers, frame_rate, channel is not None)):
+            raise ValueError("a speaker for each channel does not go with one channel, frames or a number of speakers")
+        return segment_call(audio, sample_rate, track, settings, model=model, speakers=bank, overlap=overlap)
     if frame_rate is not None:
         if is_file(audio) or (sample_rate, track, channel) != (None, None, None):
             raise ValueError("frame_rate is for an array of frames, which has no sample rate, tracks or channels")
