@@ -1,0 +1,1 @@
+"""The large public models that the `precise` preset asks, on onnxruntime."""
