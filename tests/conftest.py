@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from signals import read_mono, write_wav
 
+from ubmfast import load_voice_model
 from ubmfast.cli import main
 from ubmfast.cli.demo import BULLETIN
 from ubmfast.io.rttm import read_rttm
@@ -21,6 +22,14 @@ def shared():
     if not (folder / "data" / "dev").is_dir():
         pytest.skip("needs the evaluation data in ../shared, or in UBMFAST_SHARED")
     return folder
+
+
+@pytest.fixture(scope="session")
+def campp():
+    """The default voice model, which tests never download."""
+    if not (path := os.environ.get("UBMFAST_VOICE_MODEL")):
+        pytest.skip("needs the default voice model's file in UBMFAST_VOICE_MODEL")
+    return load_voice_model(path)
 
 
 @pytest.fixture(scope="session")

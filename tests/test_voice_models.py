@@ -91,14 +91,22 @@ def test_calibration_finds_the_figures_of_made_up_voices(rng):
         from_vectors(list(units(60, 10)))
 
 
-def test_the_calibrate_command(tmp_path, cli, bulletin):
-    path = write_voice_model(tmp_path / "m.onnx")
-    for index in range(10):
-        if index == 9:
-            assert "needs 10 people" in cli("calibrate", path, tmp_path, "-q")[2]
-        write_wav(tmp_path / f"person{index}" / "a.wav", bulletin[3 * index * RATE :][: 14 * RATE])
+def test_the_calibrate_command(tmp_path, cli, shared, campp):
+    (path := tmp_path / "m.onnx").symlink_to(campp.path)
+    for person in sorted((shared / "data" / "dev" / "days").iterdir()):
+        (tmp_path / person.name).symlink_to(person)
     assert cli("calibrate", path, tmp_path, "-q")[0] == 0
-    assert ubmfast.load_voice_model(path).calibration.noise > 0
+    found, shipped = ubmfast.load_voice_model(path).calibration, voice_model.DEFAULT_CALIBRATION
+    assert found != shipped
+    assert found.noise == pytest.approx(shipped.noise, rel=0.6)
+    assert found.strangers == pytest.approx(shipped.strangers, abs=0.15)
+
+
+def test_calibrating_needs_enough_people(tmp_path, cli, bulletin):
+    write_wav(tmp_path / "alone" / "a.wav", bulletin)
+    status, _, message = cli("calibrate", write_voice_model(tmp_path / "m.onnx"), tmp_path, "-q")
+    assert status == 1
+    assert "needs 10 people" in message
 
 
 @pytest.fixture
@@ -126,7 +134,9 @@ def hub(tmp_path):
         hub = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path / "cache")}
         code = f"import ubmfast; print(ubmfast.load_voice_model({source!r}).width)"
         environment = kept | hub | {"no_proxy": "127.0.0.1"} | variables
-        return subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True, timeout=120)
+        return subprocess.run(
+            [sys.executable, "-c", code], env=environment, capture_output=True, text=True, timeout=120
+        )
 
     load.requests = []
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:

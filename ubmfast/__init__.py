@@ -26,6 +26,7 @@ from ubmfast.stream.channels import ChannelSegmenter
 from ubmfast.stream.events import Change, Event, Overlap, Speech, Turn
 from ubmfast.stream.presets import PRESETS, BroadcastSettings, PaperSettings
 from ubmfast.stream.segmenter import Segmenter
+from ubmfast.voices.voice_model import VoiceModel, load_voice_model
 
 __all__ = [
     "ISA",
@@ -52,11 +53,13 @@ __all__ = [
     "Speech",
     "Statistics",
     "Turn",
+    "VoiceModel",
     "Voiceprint",
     "divergence",
     "label",
     "likelihood_ratios",
     "load_model",
+    "load_voice_model",
     "log_mel",
     "map_adapt",
     "mfcc",

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from ubmfast.cli import bench, demo, label, score, segment, speakers, train
+from ubmfast.cli import bench, calibrate, demo, label, score, segment, speakers, train
 from ubmfast.cli.messages import EXPECTED_ERRORS, complain
 
 
@@ -24,7 +24,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="ubmfast", description="Say when the speaker changes, and who is speaking.")
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and the instruction set in use")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (demo, segment, label, speakers, score, train, bench):
+    for command in (demo, segment, label, speakers, score, train, calibrate, bench):
         command.register(commands)
     return parser
 

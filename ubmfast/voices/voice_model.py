@@ -106,6 +106,10 @@ def load_voice_model(source: VoiceModel | PathLike | None = None) -> VoiceModel:
     if isinstance(source, VoiceModel):
         return source
     option = "--voice-model (in Python, voice_model=)"
-    path = download(DEFAULT_REPOSITORY, DEFAULT_FILE, DEFAULT_REVISION, option) if source is None else locate(source, option)
+    path = (
+        download(DEFAULT_REPOSITORY, DEFAULT_FILE, DEFAULT_REVISION, option)
+        if source is None
+        else locate(source, option)
+    )
     status = path.stat()
     return _loaded(path, status.st_mtime_ns, status.st_size)
