@@ -22,7 +22,7 @@ def test_the_demo_runs_as_a_program_and_says_that_it_is_synthetic():
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_each_format_goes_to_standard_output_a_file_or_a_folder(cli, news, tmp_path, name):
-    expected = "".join(FORMATS[name].lines("news", ubmfast.segment(news).events))
+    expected = "".join(FORMATS[name].lines("news", (result := ubmfast.segment(news)).events, None, result.duration))
     assert "SPEAKER_01" in expected
     assert cli("segment", news, "--format", name) == (0, expected, "")
     assert cli("segment", news, "--format", name, "-o", tmp_path / "out") == (0, "", "")

@@ -11,8 +11,9 @@ from scipy.io import wavfile
 from signals import RATE, assert_about_the_same, write_wav
 
 import ubmfast
+from ubmfast.audio.clocks import Anchor, format_timecode, parse_timecode
 from ubmfast.audio.opening import open_audio
-from ubmfast.audio.source import Anchor, format_timecode, parse_timecode
+from ubmfast.audio.source import Filler
 
 VIDEO = ["-f", "lavfi", "-i", "color=s=32x32:r=25", "-shortest", "-c:v", "mpeg2video"]
 REFUSED = {
@@ -67,7 +68,8 @@ def test_every_shared_format_is_read_right_or_refused_with_its_cause(shared, ffm
                 ubmfast.segment(path)
             continue
         with open_audio(path) as source:
-            found = np.concatenate(list(source.blocks()))
+            blocks = list(source.blocks())
+        found = np.concatenate([block for block in blocks if not isinstance(block, Filler)])
         try:  # scipy is an independent reader, for the files that it knows
             with warnings.catch_warnings(action="ignore"):
                 wanted = wavfile.read(path)[1]
@@ -76,7 +78,7 @@ def test_every_shared_format_is_read_right_or_refused_with_its_cause(shared, ffm
         except ValueError:
             wanted = np.frombuffer(ffmpeg("-i", path, "-vn", "-f", "f32le", "-").communicate()[0], np.float32)
         assert_allclose(as_floats(found).ravel(), wanted.ravel(), atol=1e-4, err_msg=path.name)
-        assert ubmfast.segment(path).duration == len(found) / source.sample_rate
+        assert ubmfast.segment(path).duration == sum(map(len, blocks)) / source.sample_rate
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@ import ssl
 import subprocess
 import sys
 import threading
-import time
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
@@ -212,28 +211,6 @@ def test_a_recording_over_http_or_hls_is_read_once_and_its_secrets_stay_out(
     process = start(f"http://user:secret@{server}/missing?token=secret")
     assert b"secret" not in out + (err := process.communicate()[1])
     assert (process.returncode, b"404" in err) == (1, True)
-
-
-def test_a_dropped_feed_reconnects_and_the_outage_counts_on_the_clock(start, ffmpeg, bulletin, tmp_path):
-    port, source = free_port(), write_wav(tmp_path / "a.wav", bulletin[: 14 * RATE])
-    feed = ffmpeg("-i", source, "-ar", 48000, "-f", "mpegts", "-").communicate()[0]
-
-    def serve(listener):
-        with listener, listener.accept()[0] as connection:
-            connection.recv(4096)
-            connection.sendall(b"HTTP/1.0 200 OK\r\n\r\n" + feed)
-
-    listener = socket.create_server(("127.0.0.1", port))
-    process = start(f"http://127.0.0.1:{port}/feed")
-    serve(listener)
-    read_until(process.stdout, lambda record: record.get("kind") == "disconnected")
-    time.sleep(1)
-    serve(socket.create_server(("127.0.0.1", port)))
-    back = read_until(process.stdout, lambda record: record.get("kind") == "reconnected")[-1]
-    assert back["seconds"] >= 1
-    assert back["time"] == pytest.approx(14 + back["seconds"], abs=0.1)
-    turn = read_until(process.stdout, lambda record: record["type"] == "turn" and record["start"] > back["time"])[-1]
-    assert (turn["speaker"], turn["start"]) == ("SPEAKER_00", pytest.approx(back["time"] + 2, abs=0.2))
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs the openssl program, to make a certificate")

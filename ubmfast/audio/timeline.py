@@ -1,103 +1,254 @@
-"""Decoded frames as blocks on a timeline that gaps, damage and changes of format do not bend."""
+"""One programme's frames on a timeline that gaps, bad timestamps, replays and changes of format do not bend.
 
-from collections.abc import Iterator
-from typing import Any
+A frame's *shift* is its timestamp less all the audio decoded before it, so it stays the same while nothing is lost.
+Frames with a new shift are held until there is evidence for what it means: the frames after them, or the wall clock.
+"""
+
+import math
+from collections import deque
+from dataclasses import dataclass, replace
+from time import monotonic
+from typing import Any, NamedTuple
 
 import av
-import numpy as np
-from numpy.lib.stride_tricks import as_strided
-from numpy.typing import NDArray
 
-from ubmfast.audio.pcm import check_format, filter_bank, tidy
-from ubmfast.audio.source import Anchor, Item, Notice, check_channel, silence
-from ubmfast.native import core
+from ubmfast.audio.blocks import Gatherer
+from ubmfast.audio.clocks import Anchor
+from ubmfast.audio.source import Delivery, Layout, Notice, silence
 
 JITTER = 0.015  # seconds; timestamps that stray less than this, less than any codec's packet, are rounding
-LONGEST_GAP = 600.0  # seconds; a longer leap of the timestamps is a new clock, not lost audio
-DTYPES = {"s16": np.int16, "s32": np.int32, "flt": np.float32, "dbl": np.float64}
+BACKLASH = 0.15  # seconds that they may fall behind the audio before that counts as a jump
+EVIDENCE = 1.0  # seconds of audio that confirm a timestamp; MPEG-TS gives a new one at least every 0.7 s
+LONGEST_GAP = 600.0  # seconds; a longer leap of a broadcast's timestamps is a new clock, not lost audio
+SLACK = 10.0  # seconds by which buffers may set a feed's timestamps apart from the wall clock
+LONGEST_BURST = 60.0  # seconds of audio that a server may send at once to a new listener
+DRIFT = 0.02  # how fast a feed may fall behind the wall clock without that counting as loss
+N_MATCHED = 8  # packets that must agree for audio to count as sent again
 
 
-def _view(frame: av.AudioFrame) -> NDArray[Any]:
-    """A frame of one plane or two as (samples, channels), with no copy. The array keeps the whole frame alive."""
-    planes, shape = frame.planes, (frame.samples, frame.layout.nb_channels)
-    dtype, count = DTYPES[frame.format.packed.name], shape[0] * shape[1] // len(planes)
-    first: NDArray[Any] = np.frombuffer(planes[0], dtype, count)  # type: ignore[call-overload]
-    if len(planes) == 1:
-        return first.reshape(shape)
-    return as_strided(first, shape, (first.itemsize, planes[1].buffer_ptr - planes[0].buffer_ptr))
+@dataclass(frozen=True)
+class Timing:
+    """What a container says about its timestamps."""
+
+    origin: Anchor | None = None  # where timestamp zero lies on the source's own clock
+    zero: float | None = None  # the timestamp at which its other streams start, and with them a player's clock
+    end: float | None = None  # the last timestamp, if an index vouches for them all
+    period: float = math.inf  # seconds after which they wrap
+    outlasts_connection: bool = False  # whether they go on from one connection to the next
 
 
-class _Conformer:
-    """Gathers frames of one format, and gives them as blocks in the stream's format."""
-
-    def __init__(self, frame: av.AudioFrame, rate: int, channels: int, channel: int | None) -> None:
-        self.n_in, self.channels, self.channel = frame.layout.nb_channels, channels, channel
-        check_channel(channel, self.n_in)
-        self.waiting = av.AudioFifo()
-        kind = frame.format if self.n_in <= 2 else frame.format.packed
-        self.packer = av.AudioResampler(kind if kind.packed.name in DTYPES else "flt", frame.layout, frame.sample_rate)
-        own = check_format(frame.sample_rate, self.n_in if channel is None else 1)
-        self.converter = None if own == (rate, channels) else core.Converter(own[1], filter_bank(own[0], rate))
-
-    def _spread(self, mono: NDArray[Any]) -> NDArray[Any]:
-        return np.repeat(mono[:, None], self.channels, 1)
-
-    def blocks(self) -> Iterator[NDArray[Any]]:
-        frame = self.waiting.read()
-        for packed in self.packer.resample(frame) if frame else ():
-            block = _view(packed)
-            block = block if self.channel is None else block[:, self.channel : self.channel + 1]
-            yield self._spread(self.converter.convert(tidy(block))) if self.converter else block
-
-    def finish(self) -> Iterator[NDArray[Any]]:
-        yield from self.blocks()
-        if self.converter:
-            yield self._spread(self.converter.finish())
+class _Held(NamedTuple):
+    frame: av.AudioFrame
+    packet: Any
+    gatherer: Gatherer
+    shift: float
+    start: float  # in seconds of decoded audio
+    arrived: float
 
 
-def _leap(time: float, expected: float | None, origin: Anchor | None, rate: int, channels: int) -> Iterator[Item]:
-    """What to say, and to fill in, when a frame is not where the audio so far would put it."""
-    if expected is not None and 0 < time - expected <= LONGEST_GAP:
-        yield Notice("gap", f"{time - expected:.2f} s of audio are missing", time - expected)
-        yield from silence(time - expected, rate, channels)
-        return
-    if expected is not None:
-        yield Notice("jump", f"the timestamps jump by {time - expected:+.2f} s")
-    if origin:
-        yield Anchor(origin.seconds + time, origin.frame_rate, origin.drop_frame)
+class Timeline:
+    """Frames go in by `add`. Blocks, notices and anchors collect in `ready`, for the owner to take."""
 
+    def __init__(self, layout: Layout | None, channel: int | None, least_block: int) -> None:
+        self.layout, self.channel, self.least_block = layout, channel, least_block
+        self.ready: list[Delivery] = []
+        self.timing = Timing()
+        self.live = False  # whether the wall clock bears witness
+        self.paced = True  # whether audio arrives steadily, and not in segments
+        self.position = 0.0  # seconds given out
+        self._decoded = 0.0
+        self._shift = math.nan  # of the frames given out; NaN before the first
+        self._format: object = None  # of the newest frame
+        self._newest: Gatherer | None = None
+        self._current: Gatherer | None = None
+        self._held: deque[_Held] = deque()
+        self._last_packets: deque[Any] = deque(maxlen=N_MATCHED + 1)
+        self._epoch = math.inf  # when position zero would have arrived, had all audio come as early as the earliest
+        self._burst = math.inf, 0.0  # the same for the held frames, and when it last moved much
+        self._rejoining = self._announce = self._may_repeat = self._is_stamped = False
+        self._missed: float | None = None
 
-def timeline(
-    frames: Iterator[av.AudioFrame | Notice],
-    origin: Anchor | None,
-    layout: tuple[int, int],
-    channel: int | None,
-    least_block: int,
-) -> Iterator[Item]:
-    """Blocks at the rate and channels of `layout`. Frames wait until they make `least_block` samples."""
-    # Once glibc has freed a buffer this large, it stops handing each block's pages back to the kernel.
-    np.empty(128 * least_block, np.uint8)
-    conformer, current = None, None
-    expected: float | None = None  # the timestamp that follows the audio so far
-    for frame in frames:
-        if isinstance(frame, Notice):
-            yield from conformer.blocks() if conformer else ()
-            yield frame
-            continue
-        if (found := (frame.sample_rate, frame.layout, frame.format.name)) != current or not conformer:
-            if conformer:
-                yield from conformer.finish()
-                yield Notice("format", f"the audio is now {frame.sample_rate} Hz, {frame.layout.name}")
-            conformer, current = _Conformer(frame, *layout, channel), found
-        if (time := frame.time) is not None and (expected is None or not -10 * JITTER <= time - expected <= JITTER):
-            yield from conformer.blocks()
-            yield from _leap(time, expected, origin, *layout)
-            expected = time
-        if expected is not None:
-            expected += frame.samples / frame.sample_rate
+    def add(self, frame: av.AudioFrame, timestamp: float | None, packet: Any) -> None:
+        """Raises ValueError, and changes nothing, for a frame whose format cannot be used."""
+        rate = frame.sample_rate
+        if (found := (rate, frame.layout, frame.format.name)) != self._format or not self._newest:
+            self._newest, self._format = Gatherer(frame, self.layout, self.channel), found
+            self.layout = self._newest.layout
+        start, now = self._decoded, monotonic()
+        self._decoded += frame.samples / rate
+        if timestamp is not None:
+            shift = timestamp - start
+            if not self._is_stamped:  # the first frames of a demuxer may come without timestamps
+                self._held, self._is_stamped = deque(held._replace(shift=shift) for held in self._held), True
+        else:
+            shift = self._held[-1].shift if self._held else 0.0 if math.isnan(self._shift) else self._shift
+        if not self._held and not self._rejoining and -BACKLASH <= shift - self._shift <= JITTER:
+            self._accept(frame, packet, self._newest, now)
+            return
+        if not self._held or now - start < self._burst[0] - 0.25:
+            self._burst = now - start, now
+        self._held.append(_Held(frame, packet, self._newest, shift, start, now))
+        self.decide()
+
+    def note(self, notice: Notice) -> None:
+        self.flush()
+        self.ready.append(notice)
+
+    def flush(self) -> None:
+        """Give out the frames that wait to fill a block."""
+        if self._current:
+            self.ready += self._current.blocks()
+
+    def interrupt(self, missed: float | None, may_repeat: bool = False) -> None:
+        """The frames to come are from another connection or demuxer. `missed` seconds lie between, if that is known."""
+        self.decide(final=True)
+        self.flush()
+        if self._rejoining:  # nothing came in between
+            missed = None if missed is None or self._missed is None else missed + self._missed
+        self._rejoining, self._missed, self._may_repeat = True, missed, may_repeat
+        self._is_stamped = False
+
+    def announce_return(self) -> None:
+        """Say so when audio comes again."""
+        self._announce = True
+
+    def finish(self) -> None:
+        self.decide(final=True)
+        if self._current:
+            self.ready += self._current.finish()
+
+    def decide(self, final: bool = False) -> None:
+        """Give out the held frames for which there is evidence enough, or all of them if no more will come."""
+        while self._held:
+            first = self._held[0]
+            if not self._rejoining and -BACKLASH <= (leap := self._leap(first)) <= JITTER:
+                self._shift = first.shift - leap  # which differs only once the timestamps have wrapped
+            elif not (final or self._has_evidence()):
+                return
+            elif math.isnan(self._shift):
+                self._begin()
+            elif self._rejoining:
+                self._rejoin()
+                continue
+            elif self._is_believed():
+                self._follow(leap)
+            self._held.popleft()
+            self._accept(first.frame, first.packet, first.gatherer, first.arrived)
+
+    def _accept(self, frame: av.AudioFrame, packet: Any, gatherer: Gatherer, arrived: float) -> None:
+        if gatherer is not self._current:
+            if self._current:
+                self.ready += self._current.finish()
+                if gatherer.description != self._current.description:
+                    self.ready.append(Notice("format", f"the audio is now {gatherer.description}"))
+            self._current = gatherer
+        if self._announce:
+            self._fill(0.0)
+        seconds = frame.samples / frame.sample_rate
+        self.position += seconds
+        if self.live:
+            self._epoch = min(self._epoch + DRIFT * seconds, arrived - self.position)
+            self._last_packets.append(packet)
         frame.pts = None  # or the queue would insist on exact timestamps
-        conformer.waiting.write(frame)
-        if conformer.waiting.samples >= least_block:
-            yield from conformer.blocks()
-    if conformer:
-        yield from conformer.finish()
+        gatherer.waiting.write(frame)
+        if gatherer.waiting.samples >= self.least_block:
+            self.ready += gatherer.blocks()
+
+    def _between(self, earlier: float, later: float) -> float:
+        """The difference of two timestamps, the short way round their wrap."""
+        return math.remainder(later - earlier, self.timing.period)
+
+    def _leap(self, held: _Held) -> float:
+        return self._between(self._shift, held.shift)
+
+    def _has_evidence(self) -> bool:
+        seconds = self._decoded - self._held[0].start
+        if self._asks_wall_clock() and seconds < LONGEST_BURST and monotonic() - self._burst[1] < EVIDENCE:
+            return False  # the wall clock counts only once a backlog has caught up
+        return seconds >= EVIDENCE
+
+    def _asks_wall_clock(self) -> bool:
+        if not self.live or math.isnan(self._shift):
+            return False
+        if self._rejoining:
+            return self._missed is None
+        return self.paced and not 0 < self._leap(self._held[0]) <= SLACK
+
+    def _is_believed(self) -> bool:
+        """Whether the later frames keep to the first held frame's clock, rather than to the old one."""
+        leap, last = self._leap(self._held[0]), self._leap(self._held[-1])
+        has_witness = self._decoded - self._held[0].start >= EVIDENCE or self.timing.end or abs(leap) <= SLACK
+        return abs(last - leap) < abs(last) and bool(has_witness)
+
+    def _lost_by_wall_clock(self) -> float:
+        first = self._held[0]
+        arrival = min(
+            held.arrived - (held.start - first.start) - held.frame.samples / held.frame.sample_rate
+            for held in self._held
+        )
+        return max(0.0, arrival - self._epoch - self.position)
+
+    def _longest_gap(self, lost: float) -> float:
+        """The longest leap that can be lost audio, when other evidence says that about `lost` seconds are."""
+        if self.live:
+            return lost + SLACK
+        return max(LONGEST_GAP, (self.timing.end or 0) - self._shift - self._held[0].start)
+
+    def _anchor(self, timestamp: float) -> None:
+        if origin := self.timing.origin:
+            self.flush()
+            self.ready.append(replace(origin, seconds=origin.seconds + timestamp))
+
+    def _pad(self, seconds: float) -> None:
+        assert self.layout
+        self.ready += silence(seconds, *self.layout)
+        self.position += seconds
+
+    def _fill(self, lost: float) -> None:
+        if self._announce:
+            self.note(Notice("reconnected", "audio is coming" + f" again; {lost:.1f} s are lost" * (lost > 0), lost))
+        elif lost > 0:
+            self.note(Notice("gap", f"{lost:.2f} s of audio are missing", lost))
+        self._announce = False
+        self._pad(lost)
+
+    def _begin(self) -> None:
+        assert self.layout
+        first, last = self._held[0], self._held[-1]
+        is_stray = not self.timing.end and abs(self._between(first.shift, last.shift)) > SLACK
+        self._shift, self._rejoining = last.shift if is_stray else first.shift, False
+        start = self._shift + first.start
+        lead = 0.0 if self.timing.zero is None else self._between(self.timing.zero, start)
+        lead *= JITTER < lead <= (SLACK if self.live else max(LONGEST_GAP, self.timing.end or 0))
+        self.ready.insert(0, self.layout)
+        self._anchor(start - lead)
+        self._pad(lead)
+
+    def _follow(self, leap: float, lost: float | None = None) -> None:
+        """Take up the first held frame's clock. `lost` is what other evidence says is missing, if not the wall's."""
+        first = self._held[0]
+        if lost is None:
+            lost = self._lost_by_wall_clock() if self._asks_wall_clock() else 0.0
+        if -BACKLASH <= leap <= self._longest_gap(lost):
+            self._fill(leap * (leap > JITTER))
+        else:
+            if not math.isnan(leap):
+                self.note(Notice("jump", "the timestamps start afresh"))
+            self._fill(lost * (lost > BACKLASH))
+        self._shift = first.shift
+        self._anchor(first.shift + first.start)
+
+    def _rejoin(self) -> None:
+        if self._may_repeat and (n_repeated := self._count_repeats()):
+            for _ in range(n_repeated):
+                self._shift = self._held.popleft().shift
+        else:
+            self._follow(self._leap(self._held[0]) if self.timing.outlasts_connection else math.nan, self._missed)
+        self._rejoining = False
+
+    def _count_repeats(self) -> int:
+        """How many of the held frames were heard before, going by where the last packets heard come again."""
+        heard = [bytes(packet) for packet in self._last_packets][:-1]  # the very last may have been cut short
+        held = [bytes(each.packet) for each in self._held]
+        ends = [end for end in range(len(heard), len(held)) if held[end - len(heard) : end] == heard]
+        return ends[0] + 1 if len(ends) == 1 and len(heard) == N_MATCHED else 0  # silence and tone match anywhere

@@ -5,9 +5,11 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
+from ubmfast.audio.names import printable, without_secrets
 from ubmfast.cli import bench, calibrate, demo, label, score, segment, speakers, train
-from ubmfast.cli.messages import EXPECTED_ERRORS, complain
+from ubmfast.cli.messages import EXPECTED_ERRORS, complain, secure_streams
 
 
 class _Version(argparse.Action):
@@ -20,8 +22,13 @@ class _Version(argparse.Action):
         parser.exit()
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(without_secrets(message)))  # it quotes the arguments
+
+
 def make_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="ubmfast", description="Say when the speaker changes, and who is speaking.")
+    parser = _Parser(prog="ubmfast", description="Say when the speaker changes, and who is speaking.")
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and the instruction set in use")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in (demo, segment, label, speakers, score, train, calibrate, bench):
@@ -30,6 +37,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    secure_streams()
     args = make_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import signal
 import sys
 from contextlib import ExitStack
 from itertools import islice
@@ -13,7 +12,7 @@ from ubmfast.cli.journal import Journal, digest
 from ubmfast.cli.messages import EXPECTED_ERRORS, complain, progress, report_notices
 from ubmfast.cli.options import listening
 from ubmfast.cli.plots import Plots
-from ubmfast.cli.signals import handling
+from ubmfast.cli.signals import ending_at_once
 from ubmfast.io.formats import Format
 from ubmfast.models.files import fingerprint
 from ubmfast.recordings.batch import segment_all
@@ -54,11 +53,13 @@ class Batch:
         return {file: job for file, job in outputs if not (self.journal and self.journal.is_done(file, job))}
 
     def _write(self, name: str, result: Result, outputs: dict[Path, str]) -> None:
-        lines = self.layout.lines(name, (*result.events, *result.notices), result.clock.stamp)
-        text = "".join(islice(lines, self.layout.heading_lines if self.texts else 0, None))
+        lines = self.layout.lines(name, (*result.events, *result.notices), result.clock.stamp, result.duration)
+        kept = list(islice(lines, self.layout.heading_lines if self.texts else 0, None))
+        text = "".join(kept)
         if not self.files:
             self.texts.append(text if self.args.output else "")
-            print("" if self.args.output else text, end="", flush=True)
+            for line in () if self.args.output else kept:  # one by one, so that no signal can tear one
+                print(line, end="", flush=True)
         for file, job in outputs.items():
             data = encoded(text) if file == self.files.get(name) else self.plots.draw(name, result)
             if self.journal:
@@ -82,6 +83,12 @@ class Batch:
             complain(error)
             self.failed = True
 
+    def _write_joined(self, output: Path) -> None:
+        if self.failed and output.is_file() and output.stat().st_size:
+            earlier, output = output, output.with_suffix(f".partial{output.suffix}")
+            complain(f"{earlier}: kept, as some recordings failed; the results of the others are in {output}")
+        write_bytes(output, encoded("".join(self.texts)))
+
     def run(self) -> int:
         # Jobs are named before any reading, so a recording that grows meanwhile is done again next time.
         work = {name: left for name in self.sources if (left := self._left_to_do(name)) or not self.journal}
@@ -90,7 +97,7 @@ class Batch:
         # Results on the terminal are their own progress bar.
         has_bar = self.walked and not self.args.quiet and (self.files or self.args.output or not sys.stdout.isatty())
         with ExitStack() as stack:
-            stack.enter_context(handling(signal.SIGTERM, lambda: sys.exit(128 + signal.SIGTERM)))
+            stack.enter_context(ending_at_once())
             executor = None
             if (jobs := min(self.args.jobs, len(work))) > 1:
                 from ubmfast.cli.workers import workers  # slow to import
@@ -101,6 +108,6 @@ class Batch:
             for (name, outputs), (_, outcome) in zip(work.items(), outcomes, strict=True):
                 self._take(name, outcome, outputs)
                 step()
-        if self.args.output and self.texts:
-            write_bytes(self.args.output, encoded("".join(self.texts)))
+            if self.args.output and self.texts:
+                self._write_joined(self.args.output)
         return int(self.failed)

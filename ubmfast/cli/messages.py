@@ -1,11 +1,13 @@
 """Progress and one-line messages on standard error."""
 
+import io
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr
-from typing import TextIO, cast
+from contextlib import contextmanager, redirect_stderr, suppress
+from typing import Any, TextIO, cast
 
-from ubmfast.audio.names import shown
+from ubmfast.audio.names import printable, shown, without_secrets
 from ubmfast.audio.source import Notice
 
 EXPECTED_ERRORS = (OSError, ValueError)
@@ -15,7 +17,25 @@ MOST_NOTICES = 10  # shown for one file
 def complain(problem: Exception | str) -> None:
     if isinstance(problem, OSError) and problem.filename is not None:
         problem = f"{problem.filename}: {problem.strerror}"
-    print("ubmfast:", *str(problem).splitlines(), file=sys.stderr)
+    sys.stderr.write(f"ubmfast: {printable(without_secrets(str(problem)).replace(chr(10), ' '))}\n")
+
+
+class _Dropping(io.FileIO):
+    def write(self, data: Any) -> int:
+        with suppress(OSError):
+            super().write(data)
+        return len(data)
+
+
+def secure_streams() -> None:
+    """Let the run go on when its messages cannot be written."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:  # or the next file opened would take its number
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+    if sys.stderr is sys.__stderr__:
+        stream = _Dropping(2, "w", closefd=False)
+        sys.stderr = io.TextIOWrapper(stream, "utf-8", "backslashreplace", write_through=True)
+    sys.stdout = sys.stdout or open(1, "w", closefd=False)  # noqa: SIM115
 
 
 def report_notices(source: str, notices: Sequence[Notice]) -> None:

@@ -17,6 +17,7 @@ def add_listening(parser: argparse.ArgumentParser) -> None:
     add("--model", type=Path, metavar="FILE", help="a model from `ubmfast train`")
     add("--latency", type=float, metavar="S", help="seconds to decide a change, from 1 to 10 (default: 3)")
     add("--speakers", type=Path, metavar="BANK", help="name the speakers that this bank knows")
+    add("--program", metavar="NUMBER_OR_NAME", help="the station in an MPEG-TS multiplex (default: the lowest number)")
     add("--track", type=int, metavar="N", help="the audio track, counted from 0 (default: 0)")
     add("--channel", type=int, metavar="N", help="listen to this channel alone, counted from 0 (default: all)")
     add("--speaker-per-channel", action="store_true", help="take each channel for one person, as in a recorded call")
@@ -29,7 +30,5 @@ def add_listening(parser: argparse.ArgumentParser) -> None:
 
 def listening(args: argparse.Namespace) -> dict[str, Any]:
     """Those options, as `segment` takes them."""
-    return {
-        name: getattr(args, name)
-        for name in ("preset", "model", "latency", "speakers", "track", "channel", "speaker_per_channel", *SECOND_PASS)
-    }
+    of_input = "program", "track", "channel", "speaker_per_channel"
+    return {name: getattr(args, name) for name in ("preset", "model", "latency", "speakers", *of_input, *SECOND_PASS)}

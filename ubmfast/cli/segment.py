@@ -2,8 +2,9 @@
 
 import argparse
 from pathlib import Path
+from typing import cast
 
-from ubmfast.audio.names import is_url
+from ubmfast.audio.names import is_feed_file, is_url
 from ubmfast.audio.raw import SAMPLE_BYTES
 from ubmfast.cli.batch import Batch
 from ubmfast.cli.inputs import recordings
@@ -12,11 +13,23 @@ from ubmfast.cli.plots import Plots
 from ubmfast.io.formats import FORMATS
 from ubmfast.storage.files import check_outputs
 
+# Suffixes that promise another program's format. Any other, such as .log, gets the default format.
+UNWRITTEN = {
+    ".ass", ".ctm", ".cue", ".db", ".doc", ".docx", ".eaf", ".edl", ".gz", ".htm", ".html", ".lab", ".lrc", ".mdtm",
+    ".npy", ".npz", ".ods", ".parquet", ".pdf", ".png", ".sbv", ".scc", ".sqlite", ".ssa", ".stl", ".stm", ".sub",
+    ".svg", ".toml", ".trs", ".ttml", ".uem", ".xls", ".xlsx", ".xml", ".yaml", ".yml", ".zip",
+}  # fmt: skip
+
 
 def register(commands: Commands) -> None:
     parser = commands.add_parser("segment", help="print the speaker turns of recordings, or of a live feed")
     add = parser.add_argument
-    add("inputs", nargs="+", metavar="INPUT", help="files, folders, - for standard input, or a URL: HTTP, UDP or RTP")
+    add(
+        "inputs",
+        nargs="+",
+        metavar="INPUT",
+        help="files, folders, - for standard input, a URL, or an .m3u, .pls or .sdp",
+    )
     add("--format", choices=FORMATS, help="default: by the suffix of -o; else jsonl when live, and rttm for files")
     add = parser.add_mutually_exclusive_group().add_argument
     add("-o", "--output", type=Path, metavar="FILE", help="write here, not to standard output")
@@ -37,20 +50,38 @@ def register(commands: Commands) -> None:
 
 
 def _is_streamed(args: argparse.Namespace) -> bool:
-    return any(source == "-" or is_url(source) for source in args.inputs)
+    is_feed = len(args.inputs) == 1 and is_feed_file(args.inputs[0])  # among others, a wildcard may have caught it
+    return is_feed or any(source == "-" or is_url(source) for source in args.inputs)
+
+
+def _format(args: argparse.Namespace) -> str | None:
+    """The one that is asked for, by name or by the output's suffix."""
+    if args.format or not args.output:
+        return cast(str | None, args.format)
+    suffix = args.output.suffix.lower()
+    found = next((name for name, layout in FORMATS.items() if layout.suffix.lower() == suffix), None)
+    if suffix in UNWRITTEN:
+        raise ValueError(f"{args.output}: {suffix} is not a format that is written; give one with --format")
+    if found in ("json", "textgrid") and _is_streamed(args):
+        raise ValueError(f"{args.output}: this is written only at the end; use .jsonl, or --format {found} to wait")
+    return {"audacity": None}.get(found or "", found)  # .txt says nothing about what a file holds
 
 
 def _is_live(args: argparse.Namespace) -> bool:
     """Also refuses options that do not go together."""
-    needs_end = args.plot or args.format == "summary" or any(getattr(args, name) for name in SECOND_PASS)
+    needs_end = (
+        args.plot
+        or (args.format and FORMATS[args.format].needs_end)
+        or any(getattr(args, name) for name in SECOND_PASS)
+    )
     live = bool(args.raw or args.state or (_is_streamed(args) and not needs_end))
     if bool(args.raw) != (args.rate is not None) or (args.channels is not None and not args.raw):
         raise ValueError("--raw needs --rate, and --rate and --channels are only for --raw")
     if (live or "-" in args.inputs) and (len(args.inputs) > 1 or Path(args.inputs[0]).is_dir()):
         raise ValueError("standard input, a URL, --raw and --state take one input")
     if live and needs_end:
-        raise ValueError("--raw and --state are live, so they have no second pass, plot or summary")
-    if args.raw and (is_url(args.inputs[0]) or args.track is not None):
+        raise ValueError("--raw and --state are live, so they have no second pass, plot, summary, JSON or TextGrid")
+    if args.raw and (is_url(args.inputs[0]) or (args.track, args.program) != (None, None)):
         raise ValueError("--raw reads standard input or a file, and has no tracks")
     if live and args.speaker_per_channel:
         raise ValueError("--speaker-per-channel is for files")
@@ -60,8 +91,7 @@ def _is_live(args: argparse.Namespace) -> bool:
 
 
 def run(args: argparse.Namespace) -> int:
-    by_suffix = {layout.suffix: name for name, layout in FORMATS.items() if name != "audacity"}
-    args.format = args.format or by_suffix.get(args.output and args.output.suffix.lower())
+    args.format = _format(args)
     live = _is_live(args)
     layout = FORMATS[args.format or ("jsonl" if live and _is_streamed(args) and not args.out_dir else "rttm")]
     sources = recordings(args.inputs)

@@ -27,7 +27,8 @@ def segment_all(
 
     `options` are those of `segment`. The executor's workers must see the files under the same paths.
     """
-    common = {name: value for name, value in options.items() if name not in ("track", "channel", "speaker_per_channel")}
+    of_files = "program", "track", "channel", "speaker_per_channel"
+    common = {name: value for name, value in options.items() if name not in of_files}
     segment(np.empty(0), 16000, **common)  # a bad option is raised, and only once
     if executor is None:  # files of models and names are then read once
         names = "preset", "model", "latency", "speakers"

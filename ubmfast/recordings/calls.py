@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ubmfast.audio.clocks import SourceClock
 from ubmfast.audio.opening import Audio, is_file, open_audio
-from ubmfast.audio.source import Notice, SourceClock
+from ubmfast.audio.source import Notice
 from ubmfast.recordings.result import Result
 from ubmfast.stream.channels import ChannelSegmenter
 from ubmfast.stream.events import Event
@@ -23,11 +24,16 @@ class _WholeCall(ChannelSegmenter):
         return tuple(map(super()._named, events))
 
 
-def segment_call(audio: Audio, sample_rate: int | None, track: int | None, preset: Settings, **options: Any) -> Result:
+def segment_call(
+    audio: Audio,
+    sample_rate: int | None,
+    track: int | None,
+    program: int | str | None,
+    preset: Settings,
+    **options: Any,
+) -> Result:
     clock, found = SourceClock(), list[Event | Notice]()
-    with open_audio(audio, sample_rate, track) as source:
-        if source.endless:
-            raise ValueError("this feed has no end; push it to a ChannelSegmenter, or run `ubmfast segment` on it live")
+    with open_audio(audio, sample_rate, track, None, program) as source:
         call: Any = _WholeCall(source.sample_rate, source.channels, preset, **options)
         for item in source.items:
             found += take(call, clock, item) if is_file(audio) else call.push(np.asarray(item))

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MultipleLocator
 
+from ubmfast.audio.names import printable
 from ubmfast.recordings.trace import Trace
 from ubmfast.stream.events import Change, Turn, speaking_time
 
@@ -62,7 +63,7 @@ def _draw_lanes(axes: Axes, lanes: list[tuple[str, list[Turn]]], title: str, col
         axes.broken_barh(spans, (index - 0.38, 0.76), facecolors=shades, edgecolors="face", linewidth=0.3)
         spoken = _clock(sum(turn.duration for turn in turns))
         axes.text(1.006, index, spoken, transform=axes.get_yaxis_transform(), va="center", fontsize=8)
-    axes.set_yticks(range(len(lanes)), [label for label, _ in lanes], parse_math=False)
+    axes.set_yticks(range(len(lanes)), [printable(label) for label, _ in lanes], parse_math=False)
     axes.set_ylim(max(1, len(lanes)) - 0.4, -0.6)
     axes.set_ylabel(title)
 
@@ -103,7 +104,7 @@ def draw(
     times, levels, scores, thresholds = trace.curves(MOST_POINTS)
     level.fill_between(times, QUIETEST, np.maximum(levels, QUIETEST), color="#9db4c8", linewidth=0)
     level.set(ylim=(QUIETEST, 0), yticks=(-60, -30, 0), ylabel="dBFS")
-    level.set_title(title, loc="left", fontsize=11, parse_math=False)
+    level.set_title(printable(title), loc="left", fontsize=11, parse_math=False)
     for axes, panel in zip(rows, panels, strict=True):
         _draw_lanes(axes, *panel)
     _draw_score(score, (times, scores, thresholds), changes)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from ubmfast.audio.source import Notice, SourceClock
+from ubmfast.audio.clocks import SourceClock
+from ubmfast.audio.source import Notice
 from ubmfast.recordings.trace import Trace
 from ubmfast.speakers.voiceprints import Voiceprint
 from ubmfast.stream.events import Change, Event, Turn, speaking_time

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ubmfast.audio.clocks import SourceClock
 from ubmfast.audio.opening import Audio, is_file, open_audio
-from ubmfast.audio.source import Item, Notice, SourceClock
+from ubmfast.audio.source import Item, Notice
 from ubmfast.models.encoder import Encoder
 from ubmfast.models.files import Model, fingerprint
 from ubmfast.recordings.calls import segment_call
@@ -69,6 +70,7 @@ def segment(
     model: Model | PathLike | None = None,
     latency: float | None = None,
     speakers: Gallery | PathLike | None = None,
+    program: int | str | None = None,
     track: int | None = None,
     channel: int | None = None,
     speaker_per_channel: bool = False,
@@ -89,15 +91,13 @@ def segment(
     if speaker_per_channel:
         if any((num_speakers, min_speakers, max_speakers, frame_rate, channel is not None)):
             raise ValueError("a speaker for each channel does not go with one channel, frames or a number of speakers")
-        return segment_call(audio, sample_rate, track, settings, model=model, speakers=bank, overlap=overlap)
+        return segment_call(audio, sample_rate, track, program, settings, model=model, speakers=bank, overlap=overlap)
     if frame_rate is not None:
-        if is_file(audio) or (sample_rate, track, channel) != (None, None, None):
+        if is_file(audio) or (sample_rate, track, channel, program) != (None,) * 4:
             raise ValueError("frame_rate is for an array of frames, which has no sample rate, tracks or channels")
         segmenter = Segmenter(preset=settings, model=model, frame_rate=frame_rate)
         return _hear(segmenter, [np.asarray(audio)], False)
-    with open_audio(audio, sample_rate, track, channel) as source:
-        if source.endless:
-            raise ValueError("this feed has no end; push it to a Segmenter, or run `ubmfast segment` on it live")
+    with open_audio(audio, sample_rate, track, channel, program) as source:
         layout = source.sample_rate, source.channels, settings
         segmenter = _Remembering(*layout, model=model) if count else Segmenter(*layout, model=model, speakers=bank)
         result = _hear(segmenter, source.items, is_file(audio))

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from ubmfast.audio.names import printable
 from ubmfast.models.encoder import Encoder
 from ubmfast.models.files import Model, as_model, fingerprint, shipped_model
 from ubmfast.speakers.voiceprints import VOICE, Voiceprint, clarity, lengths
@@ -20,6 +21,11 @@ THRESHOLD = 0.765
 NOISE = 0.5  # seconds; see `clarity`
 LEAST_SECONDS = 1.0  # of speech, to enrol
 LONGEST_NAME = 200
+# Joiners are kept where they may shape a script's letters or an emoji: after anything but Latin, Greek or Cyrillic.
+INVISIBLE = (
+    r"[\xad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]"
+    r"|(?<![^\x00-\u052f])[\u200c\u200d]+|[\u200c\u200d]+$"
+)
 
 
 @dataclass(frozen=True)
@@ -36,13 +42,14 @@ def _clarity(sizes: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _tidy_name(name: str) -> str:
-    """One spelling for names that look the same: composed accents, and single spaces."""
+    """One spelling for names that look the same: composed accents, single spaces, and nothing invisible."""
+    name = re.sub(INVISIBLE, "", name)
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def rttm_field(text: str) -> str:
     """A name as RTTM, whose fields hold no spaces, must write it."""
-    return re.sub(r"\s", "_", text)
+    return printable(re.sub(r"\s", "_", text))
 
 
 def new_name(name: str, others: Mapping[str, Voiceprint]) -> str:

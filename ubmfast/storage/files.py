@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import stat
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +12,9 @@ from typing import BinaryIO
 PathLike = str | os.PathLike[str]
 
 LARGEST = 256 << 20  # bytes of any file that is read whole
+ACCESS_LIST = "system.posix_acl_access"
+
+_unfinished: set[Path] = set()
 
 
 def check_size(path: PathLike) -> None:
@@ -32,6 +36,34 @@ def encoded(text: str) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
+def companion(path: PathLike, suffix: str) -> Path:
+    """A hidden file that goes with `path`."""
+    target = Path(path).resolve()
+    return target.with_name(f"{_hidden_name(target)}.{suffix}")
+
+
+def discard_unfinished() -> None:
+    """Remove the files that `replacing` has begun, before the process ends without unwinding."""
+    for temporary in list(_unfinished):
+        temporary.unlink(missing_ok=True)
+
+
+def _inherit_access(descriptor: int, target: Path) -> None:
+    """Give a new file the owner, mode and access list of the one that it replaces, as far as this user may."""
+    old = target.stat()
+    mode = stat.S_IMODE(old.st_mode)
+    try:
+        os.fchown(descriptor, -1, old.st_gid)
+    except OSError:
+        mode &= ~0o070 | (mode & 0o007) << 3  # our own group gets no more than everyone had
+    with suppress(OSError):
+        os.setxattr(descriptor, ACCESS_LIST, os.getxattr(target, ACCESS_LIST))
+    with suppress(OSError):  # some file systems have no modes
+        os.fchmod(descriptor, mode)
+    with suppress(OSError):
+        os.fchown(descriptor, old.st_uid, -1)
+
+
 def _hidden_name(target: Path) -> str:
     """Short, whatever the length of the target's own name."""
     return f".ubmfast-{zlib.crc32(os.fsencode(target.name)):08x}"
@@ -39,27 +71,31 @@ def _hidden_name(target: Path) -> str:
 
 @contextmanager
 def replacing(path: PathLike, mode: int = 0o666) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path` once the block ends without error."""
+    """A new file that takes the place of `path` once the block ends without error. `mode` is for a new path."""
     if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device must stay what it is
         with open(path, "wb") as file:
             yield file
         return
     target = Path(path).resolve()
-    temporary = target.with_name(f"{_hidden_name(target)}.{os.urandom(6).hex()}.tmp")
-    with suppress(FileNotFoundError):
-        mode &= target.stat().st_mode | 0o600  # a private file stays private
+    temporary = companion(target, f"{os.urandom(6).hex()}.tmp")
+    _unfinished.add(temporary)
     try:
-        descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    try:
+        descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if target.exists() else mode)
         with open(descriptor, "wb") as file:
+            with suppress(FileNotFoundError):
+                _inherit_access(descriptor, target)
             yield file
             file.flush()
             os.fsync(descriptor)
         temporary.replace(target)
+    except OSError as error:
+        if error.errno and error.filename in (None, temporary, os.fspath(temporary)):
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        raise
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
+        _unfinished.discard(temporary)
 
 
 def write_bytes(path: PathLike, data: bytes) -> None:
@@ -85,8 +121,7 @@ def sole_writer(path: PathLike) -> Iterator[None]:
 @contextmanager
 def sole_user(path: PathLike) -> Iterator[None]:
     """Refuse a second process for as long as the block runs. It leaves an empty, hidden file beside `path`."""
-    target = Path(path).resolve()
-    with open(target.with_name(f"{_hidden_name(target)}.lock"), "a") as lock:
+    with open(os.open(companion(path, "lock"), os.O_RDONLY | os.O_CREAT, 0o666), "rb") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
