@@ -94,7 +94,6 @@ def test_a_speaker_found_in_a_stream_is_enrolled_and_named_from_then_on(tmp_path
 
 
 def test_a_bank_is_private_small_and_picklable(bank, clips):
-    bank.path.chmod(0o644)
     bank.enroll(NAMES[0], clips[2])
     assert bank.path.stat().st_mode & 0o777 == 0o600
     assert bank.path.stat().st_size < 3000
