@@ -18,6 +18,7 @@ from plots import save_plot
 
 import ubmfast
 from ubmfast.native import core
+from ubmfast.stream.presets import packed
 
 Frames = NDArray[np.float32]
 
@@ -46,7 +47,7 @@ METHODS = {
 
 def presegment(programme: Programme, reliable: list[Frames], strictness: float) -> ubmfast.Score:
     settings = replace(PAPER, alpha1=PAPER.alpha1 * strictness**0.5, alpha2=PAPER.alpha2 * strictness)
-    peaks = core.Peaks(settings, WINDOW, UBM.covariance)
+    peaks = core.Peaks(packed(settings), WINDOW, np.float32(UBM.covariance))
     cuts = [(index - 1) / 2 for index, frames in enumerate(reliable) if peaks.push(frames)]
     turns = [ubmfast.Turn(start, end, str(start)) for start, end in pairwise([0, *cuts, len(reliable) / 2 + 3])]
     return ubmfast.score(programme.turns, turns)

@@ -1,25 +1,13 @@
-directives = [
-  'boundscheck=@0@'.format(get_option('boundscheck')),
-  'wraparound=False',
-  'cdivision=True',
-  'initializedcheck=False',
-  'auto_pickle=False',
-]
-
 # The core is translated once, and compiled once for each instruction set.
-core_c = custom_target(
-  input: 'core.pyx',
-  output: 'core.c',
-  depfile: 'core.c.dep',
-  command: [
-    meson.get_compiler('cython').cmd_array(), '-3', '-M', '--fast-fail', '-X', ','.join(directives),
-    '--module-name', 'ubmfast._builds.core', '-I', meson.current_source_dir(), '-I', meson.project_source_root(),
-    '@INPUT@', '-o', '@OUTPUT@',
-  ],
-)
+cc = meson.get_compiler('c')
+translate = [
+  find_program('cython', version: '>=3.1'), '-3', '-M', '--fast-fail', '-I', meson.current_source_dir(),
+  '-X', 'boundscheck=False,wraparound=False,cdivision=True,initializedcheck=False,auto_pickle=False',
+]
 core_includes = include_directories('.')
-# Cython's own struct conversions trip the last warning.
-core_flags = ['-ffp-contract=fast', '-fno-math-errno'] + meson.get_compiler('c').get_supported_arguments('-Wno-maybe-uninitialized')
+core_flags = ['-ffp-contract=fast', '-fno-math-errno'] + cc.get_supported_arguments(
+  '-Wno-maybe-uninitialized', '-Wno-unused-function',  # which Cython's own code trips
+)
 
 builds = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
@@ -27,8 +15,22 @@ if host_machine.cpu_family() == 'x86_64'
     'avx2': ['-mavx2', '-mfma', '-mbmi'],
     'avx512': ['-mavx512f', '-mavx512dq', '-mavx512vl', '-mavx512bw', '-mavx512vnni', '-mfma', '-mbmi'],
   }
-  py.extension_module('cpu', 'cpu.pyx', subdir: 'ubmfast/_builds', install: true)
+elif host_machine.cpu_family() == 'arm'
+  # ARMv7's NEON takes denormals for zero, so GCC uses it for floats only when told that this is safe.
+  builds = {'baseline': ['-mfpu=neon', '-funsafe-math-optimizations', '-fno-associative-math', '-fno-reciprocal-math']}
 endif
+
+if not get_option('python')
+  subdir_done()
+endif
+
+py = import('python').find_installation(pure: false)
+core_c = custom_target(
+  input: 'core.pyx',
+  output: 'core.c',
+  depfile: 'core.c.dep',
+  command: [translate, '--module-name', 'ubmfast._builds.core', '-I', meson.project_source_root(), '@INPUT@', '-o', '@OUTPUT@'],
+)
 
 foreach name, flags : builds
   py.extension_module(
@@ -40,3 +42,8 @@ foreach name, flags : builds
     install: true,
   )
 endforeach
+
+if 'avx2' in builds
+  cpu_c = custom_target(input: 'cpu.pyx', output: 'cpu.c', command: [translate, '@INPUT@', '-o', '@OUTPUT@'])
+  py.extension_module('cpu', cpu_c, include_directories: core_includes, subdir: 'ubmfast/_builds', install: true)
+endif

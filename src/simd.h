@@ -30,12 +30,9 @@
 #define REGISTERS 16
 #endif
 
-/* Kernels pass constant tile shapes to their inner loops, which only pays once those are inlined. So a `cdef inline`
-   function takes in all that it calls. Forcing the callees would fail on those of Cython's helpers that recurse. */
-#undef CYTHON_INLINE
-#define CYTHON_INLINE inline __attribute__((flatten))
-/* The return type of a kernel that needs every register. Inlined, it would spill to spare its caller's values. */
-#define APART __attribute__((noinline)) void
+/* The return type of a kernel's entry point. Kernels pass constant shapes to their inner loops, which only pays once
+   those are inlined, so it takes in all that it calls. It is not inlined itself, so that it has every register. */
+#define KERNEL __attribute__((noinline, flatten)) void
 #pragma GCC diagnostic ignored "-Wattributes" /* a .pxd function must be declared inline all the same */
 #define SIMD static inline __attribute__((always_inline))
 

@@ -4,7 +4,7 @@
 cdef extern from "simd.h" nogil:
     ctypedef float vec
     ctypedef int ivec
-    ctypedef void APART
+    ctypedef void KERNEL
     enum:
         LANES
         REGISTERS
@@ -104,3 +104,27 @@ cdef inline float total(vec x) noexcept nogil:
 cdef inline float highest(vec x) noexcept nogil:
     """The largest of the lanes."""
     return across(x, True)
+
+
+cdef inline double sum_of(const float* values, Py_ssize_t n) noexcept nogil:
+    cdef double sums[8]
+    cdef Py_ssize_t i, lane
+    for lane in range(8):
+        sums[lane] = 0
+    for i in range(n // 8):
+        for lane in range(8):
+            sums[lane] += values[8 * i + lane]
+    for i in range(n // 8 * 8, n):
+        sums[0] += values[i]
+    for lane in range(1, 8):
+        sums[0] += sums[lane]
+    return sums[0]
+
+
+cdef inline float dot_product(const float* a, const float* b, Py_ssize_t n) noexcept nogil:
+    """`n` is a multiple of WIDEST."""
+    cdef vec sums = splat(0)
+    cdef Py_ssize_t v
+    for v in range(n // LANES):
+        sums += load(a + v * LANES) * load(b + v * LANES)
+    return total(sums)

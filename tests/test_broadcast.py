@@ -1,7 +1,6 @@
 """What the default preset does with voices, noises and channels."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import av
 import numpy as np
@@ -11,8 +10,12 @@ from signals import RATE, assert_about_the_same, cut
 
 import ubmfast
 from ubmfast import Change, Speech, Turn
+from ubmfast.models.files import shipped_file
 from ubmfast.recordings.relabelling import SpeakerCount, cluster
+from ubmfast.storage.packs import unpack
+from ubmfast.stream.events import TURN
 from ubmfast.stream.presets import PRESETS
+from ubmfast.stream.replay import tracker
 
 TIME = np.arange(20 * RATE) / RATE
 
@@ -41,7 +44,7 @@ def speakers(result):
 
 def test_it_is_the_default_and_its_model_is_small():
     assert ubmfast.Segmenter().settings == PRESETS["broadcast"]
-    assert (Path(ubmfast.models.__file__).parent / "encoder.npz").stat().st_size < 2_000_000
+    assert shipped_file("encoder").stat().st_size < 2_000_000
 
 
 def test_returning_speakers_keep_their_labels_and_the_sting_is_no_speaker(result, truth):
@@ -127,11 +130,12 @@ def test_a_cough_or_a_click_is_no_speaker(bulletin, truth, rng):
 
 
 def replay(voices):
-    """A detector that has heard 4 s of each made-up voice, and the label that it gave each."""
+    """What a tracker remembers after 4 s of each made-up voice, and the label that it gave each."""
     ticks = np.float32(np.repeat(voices / (12 * np.linalg.norm(voices, axis=1, keepdims=True)), 100, 0))
-    detector = ubmfast.shipped_model("encoder")._detector(PRESETS["broadcast"], 50)
-    turns = detector.replay(ticks, np.float32(np.tile([8, -3, -8], (len(ticks), 1))))
-    return detector, {(start + 50) // 100: label for start, label in turns}
+    stream = tracker(ubmfast.shipped_model("encoder-1"), PRESETS["broadcast"])
+    events = stream.push_rows(ticks, None, np.float32(np.tile([8, -3, -8], (len(ticks), 1))))
+    sums = unpack(stream.save())[1]["stages.speakers.sums"].reshape(-1, 64)
+    return sums, {round(start / 4): label for kind, start, _, label, *_ in events if kind == TURN}
 
 
 @pytest.mark.parametrize(("n_between", "is_absent"), [(2, False), (50, True)])
@@ -147,9 +151,9 @@ def test_a_voice_that_fits_two_speakers_goes_to_the_closer_unless_that_one_is_ab
 def test_a_speaker_who_was_absent_keeps_the_label_and_takes_on_the_new_sound(n_between, is_absent):
     before, shift, *others = np.eye(64)
     now = 0.85 * before + 0.53 * shift
-    detector, labels = replay(np.array([*[before] * 12, *others[:n_between], now, now, *others[-5:-2]]))
+    sums, labels = replay(np.array([*[before] * 12, *others[:n_between], now, now, *others[-5:-2]]))
     assert labels[12 + n_between] == labels[0]
-    remembered = detector.stages["speakers"].arrays["sums"][1]
+    remembered = sums[1]
     assert (remembered @ now > remembered @ before) == is_absent
 
 
@@ -157,10 +161,10 @@ def test_the_memory_of_speakers_is_bounded_and_keeps_the_useful(rng):
     """Made-up encoder outputs: 400 passers-by, and a presenter who returns after every 80."""
     voices = rng.normal(size=(401, 64))
     order = [who for start in range(1, 401, 80) for who in (0, 0, 0, *range(start, start + 80))]
-    detector, labels = replay(voices[order])
+    sums, labels = replay(voices[order])
     assert len(set(labels.values())) > 350
     assert {label for place, label in labels.items() if order[place] == 0} == {0}
-    assert detector.stages["speakers"].state["n_slots"] == 128
+    assert len(sums) == 128
 
 
 @pytest.mark.parametrize(
@@ -195,7 +199,7 @@ def test_the_second_pass_mends_wrong_labels(rng):
         (["--num-speakers", 0], "at least 1"),
         (["--num-speakers", 2, "--max-speakers", 3], "not both"),
         (["--min-speakers", 4, "--max-speakers", 3], "above the greatest"),
-        (["--preset", "broadcast", "--model", Path(ubmfast.models.__file__).with_name("ubm.npz")], "needs an encoder"),
+        (["--preset", "broadcast", "--model", shipped_file("ubm")], "needs an encoder"),
     ],
 )
 def test_options_that_cannot_work_get_one_line(cli, options, message):

@@ -13,7 +13,8 @@ import soxr
 from signals import RATE, push_all, to_int16
 
 import ubmfast
-from ubmfast import Change, Segmenter, Speech, Turn
+from ubmfast import Segmenter
+from ubmfast.stream.events import event_of
 
 
 @pytest.fixture(scope="module")
@@ -28,10 +29,8 @@ def listen(tmp_path_factory):
         return importlib.import_module("listener").listen
 
 
-def as_python(kind, start, end, decided_at, speaker, confidence):
-    label = f"SPEAKER_{speaker:02d}"
-    speech = Speech(start, kind == 1, decided_at)
-    return [Change(start, confidence, label, decided_at), speech, speech, Turn(start, end, label, decided_at)][kind]
+def as_python(kind, start, end, decided_at, speaker, confidence, content):
+    return event_of(kind, start, end, speaker, confidence, content, decided_at)
 
 
 @pytest.mark.parametrize("chunk", [960, 10**9])

@@ -3,24 +3,27 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
 
 import ubmfast
-from ubmfast.models.encoder import DELAY, Encoder, Layer
+from ubmfast.models.encoder import Encoder, Layer, Levelling
 from ubmfast.native import core
 
 
-def random_layer(rng, source, n_in, n_out, lags, skip=None, relu=True):
+def random_layer(rng, source, n_in, n_out, lags, skip=None, relu=True, gated=False):
     weights = np.float32(rng.normal(0, (n_in * len(lags)) ** -0.5, (n_out, len(lags), n_in)))
     bits = (weights.view(np.uint32) >> 16).astype(np.uint16)
-    return Layer(source, lags, skip, relu, bits, *np.float32(rng.normal([[1], [0]], 0.2, (2, n_out))))
+    return Layer(source, lags, skip, relu, bits, *np.float32(rng.normal([[1], [0]], 0.2, (2, n_out))), gated)
 
 
 def plain_forward(encoder, log_mel):
-    level, frames = -16.0, [np.full(80, -2.0)] * 1000  # after a long silence
+    rule = encoder.levelling
+    level, frames, peaks = rule.floor, [np.full(80, -2.0)] * 2000, [-99] * rule.hold  # after a long silence
     for frame in np.float64(log_mel):
-        if frame.max() > -28:
-            level = max(level - 0.02, frame.max(), -16)
-        frames.append(np.maximum(frame - level, -12) / 3 + 2)
+        peaks.append(frame.max())
+        if frame.max() > rule.floor - rule.span:
+            level = max(level - rule.fall, min(peaks[-rule.hold :]), rule.floor)
+        frames.append(np.clip(frame - level, -rule.span, rule.headroom) * 4 / rule.span + 2)
     buffers = [np.reshape(frames, (-1, 2, 80)).transpose(0, 2, 1)]
     for layer in encoder.layers:
         weights = np.float64((layer.weights.astype(np.uint32) << 16).view(np.float32))
@@ -30,8 +33,14 @@ def plain_forward(encoder, log_mel):
             + layer.bias
         )
         out = np.maximum(out, 0) if layer.relu else out
+        if layer.gated:
+            gates, out = np.split(out, 2, 1)
+            for t in range(len(out)):
+                before = out[t - 1] if t else 0
+                out[t] = before + (out[t] - before) * expit(gates[t])
         buffers.append(out if layer.skip is None else out + np.roll(rows, layer.skip, 0))
-    return buffers[encoder.voice_layer + 1][500 + DELAY :], buffers[-1][500 + DELAY :, :3]
+    start = 1000 + encoder.delay
+    return buffers[encoder.voice_layer + 1][start:], buffers[-1][start:, : encoder.n_logits]
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -44,9 +53,11 @@ def test_any_network_matches_the_formulas(bulletin, seed):
         random_layer(rng, 1, 160 // n_in * 32, width, (0,)),
         random_layer(rng, 2, width, width, lags, skip=lags[0]),
         random_layer(rng, 3, width, 64, (3,), relu=False),
-        random_layer(rng, 2, width, 32, (9, 0), relu=False),
+        random_layer(rng, 2, width, 96, (9, 0), relu=False, gated=True),
+        random_layer(rng, 5, 48, 32, (0, 2, 2), relu=False),
     )
-    check(Encoder(layers, 3, np.eye(64)), bulletin)
+    levelling = Levelling(hold=1 + seed, fall=0.05, floor=-14, span=14, headroom=2 * seed)
+    check(Encoder(layers, 3, np.eye(64), delay=3 * seed, n_logits=5, levelling=levelling), bulletin)
 
 
 def test_the_largest_sums_do_not_overflow():
@@ -75,14 +86,14 @@ def check(encoder, bulletin):
 def test_the_batch_size_never_changes_an_output(bulletin):
     encoder = ubmfast.shipped_model("encoder")
     frames = ubmfast.log_mel(bulletin, 16000, encoder.front_end)[:320]
-    assert_array_equal(*(core.Encoder(encoder._network, batch).encode(frames)[0] for batch in (4, 8)))
+    assert_array_equal(*(core.Encoder(encoder._description.compiled, batch).encode(frames)[0] for batch in (4, 8)))
 
 
 @pytest.mark.parametrize(
     "fault", [{"source": 1}, {"n_in": 7}, {"n_out": 48}, {"lags": (-1,)}, {"lags": tuple(range(9))}, {"skip": 0}]
 )
 def test_shapes_that_the_core_could_not_run_are_refused(rng, fault):
-    with pytest.raises(ValueError, match="not valid"):
+    with pytest.raises(ValueError, match=r"not valid|must be from"):
         Encoder((random_layer(rng, **{"source": 0, "n_in": 160, "n_out": 64, "lags": (0,), **fault}),), 0, np.eye(64))
 
 

@@ -51,8 +51,8 @@ def test_counters_far_past_32_bits_keep_exact_time(bulletin, preset):
     segmenter = Segmenter(preset=preset)
     events = segmenter.push(bulletin[: 20 * RATE])
     header, arrays = checkpoint.capture(segmenter)
-    stages, ring = header["stages"], len(arrays["turns.active"])
-    seconds = 2 * ring * (50_000_000 // ring)
+    stages, ring = header["stages"], len(arrays["stages.turns.active"])
+    seconds = 128 * ring * (800_000 // ring)
     frames, ticks = (seconds * rate for rate in ((50, 25) if preset == "broadcast" else (40, 40)))
     stages["downmix"]["n_samples"] += seconds * RATE
     stages["turns"]["frames_heard"] += frames
@@ -61,7 +61,7 @@ def test_counters_far_past_32_bits_keep_exact_time(bulletin, preset):
     if preset == "broadcast":
         stages["detector"]["n_ticks"] += ticks
     else:
-        arrays["detector.starts"] += ticks
+        arrays["stages.detector.starts"] += ticks
     later = Segmenter(preset=preset)
     checkpoint.restore(later, header, arrays)
     found = [event for event in push_all(later, bulletin[20 * RATE :]) if isinstance(event, ubmfast.Turn)]
@@ -133,14 +133,13 @@ def test_damaged_files_are_refused_or_read(bulletin, tmp_path, rng, kind):
     assert all(message.startswith(str(path)) for message in messages)
 
 
-@pytest.mark.parametrize(
-    ("preset", "stage", "name"), [("broadcast", "detector", "run"), ("lite", "speaker", "n_frames")]
-)
-def test_one_voice_for_hours_does_not_grow_its_sums_without_bound(bulletin, truth, preset, stage, name):
+@pytest.mark.parametrize("preset", ["broadcast", "lite"])
+def test_one_voice_for_hours_does_not_grow_its_sums_without_bound(bulletin, truth, preset):
     settings = replace(ubmfast.PRESETS[preset], **({"alpha1": 1e6} if preset == "lite" else {"change_cost": 1e5}))
     segmenter, speech = Segmenter(preset=settings), cut(bulletin, truth[0])
     for _ in range(700 if preset == "lite" else 30):
         segmenter.push(speech)
-    size = np.linalg.norm(segmenter._stream.stages[stage].state[name])
+    header, arrays = checkpoint.capture(segmenter)
+    size = header["stages"]["speaker"]["n_frames"] if preset == "lite" else np.linalg.norm(arrays["stages.tracker.run"])
     limit = 2**18 + 20 if preset == "lite" else 120.01
     assert limit / 2 < size <= limit

@@ -1,13 +1,17 @@
 """Files that earlier versions wrote. They are never regenerated: a change of format adds new ones beside them."""
 
+import json
+from dataclasses import astuple
 from pathlib import Path
 
+import crowds
 import numpy as np
 import pytest
 import soxr
 from signals import RATE, cut, push_all
 
 import ubmfast
+from ubmfast.models.files import fingerprint
 
 STORED = Path(__file__).parent / "stored"
 
@@ -40,3 +44,30 @@ def test_state_version_1_with_a_resampler(bulletin):
     unbroken = [turn for turn in ubmfast.segment(stereo, 44100, "paper").turns if turn.decided_at > 20]
     assert unbroken
     assert [event for event in events if isinstance(event, ubmfast.Turn)] == unbroken
+
+
+@pytest.mark.parametrize("preset", ["broadcast", "lite", "paper"])
+def test_a_crowded_state_of_version_1_gives_the_very_events_that_followed_it(bulletin, truth, preset):
+    bank = STORED / "crowd-bank-1.npz" if preset == "broadcast" else None
+    segmenter = ubmfast.Segmenter.load(STORED / f"crowd-state-1-{preset}.npz", speakers=bank)
+    if bank:
+        assert len(segmenter.voiceprints) == 13
+        assert segmenter.voiceprints["Low Voice"].seconds == pytest.approx(11.28)
+    events = push_all(segmenter, crowds.halves(bulletin, truth)[1])
+    lines = map(json.loads, (STORED / "crowd-events.jsonl").read_text("utf-8").splitlines())
+    frozen = [pytest.approx(line[1:], abs=2e-3) for line in lines if line[0] == preset]
+    assert [[type(event).__name__, *astuple(event)] for event in events] == frozen
+
+
+def test_encoder_version_1_and_its_bank(bulletin):
+    model = ubmfast.load_model(STORED / "encoder-1.npz")
+    voices, _ = model.encode(bulletin[40_000:56_000])
+    assert voices[10, :4] == pytest.approx([2.4674647, 1.9895037, -1.6124475, -0.6479507], abs=1e-3)
+    assert list(ubmfast.SpeakerBank(STORED / "encoder-1-bank.npz", model=model)) == ["Anna"]
+    with pytest.raises(ubmfast.FormatError, match="another model"):
+        ubmfast.SpeakerBank(STORED / "encoder-1-bank.npz")
+
+
+@pytest.mark.parametrize(("name", "start"), [("encoder-1", "a85a5ecd0f2022d0"), ("ubm", "ef0de3c112545b25")])
+def test_a_released_model_keeps_the_fingerprint_that_banks_and_states_hold(name, start):
+    assert fingerprint(ubmfast.shipped_model(name)).startswith(start)

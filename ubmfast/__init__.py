@@ -23,7 +23,7 @@ from ubmfast.speakers.gallery import Match
 from ubmfast.speakers.voiceprints import Voiceprint
 from ubmfast.storage.archive import FormatError
 from ubmfast.stream.channels import ChannelSegmenter
-from ubmfast.stream.events import Change, Event, Overlap, Speech, Turn
+from ubmfast.stream.events import Change, Content, Event, Overlap, Speech, Turn
 from ubmfast.stream.presets import PRESETS, BroadcastSettings, PaperSettings
 from ubmfast.stream.segmenter import Segmenter
 from ubmfast.voices.voice_model import VoiceModel, load_voice_model
@@ -35,6 +35,7 @@ __all__ = [
     "BroadcastSettings",
     "Change",
     "ChannelSegmenter",
+    "Content",
     "Encoder",
     "Event",
     "ExactISA",

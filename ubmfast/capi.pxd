@@ -7,7 +7,11 @@ cdef struct Stream  # opaque
 
 
 cdef enum Kind:
-    CHANGE, SPEECH_START, SPEECH_END, TURN
+    CHANGE, SPEECH_START, SPEECH_END, TURN, CONTENT  # later versions may add kinds
+
+
+cdef enum Content:
+    SILENCE, SPEECH, SPEECH_OVER_MUSIC, MUSIC, TONE, OTHER_SOUND
 
 
 cdef struct Event:
@@ -16,6 +20,7 @@ cdef struct Event:
     double decided_at
     int64_t speaker  # of a CHANGE or a TURN: 3 is SPEAKER_03
     float confidence  # of a CHANGE
+    Content content  # of a CONTENT: what is on air from `start` on
 
 
 cdef enum:

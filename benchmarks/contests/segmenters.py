@@ -52,7 +52,9 @@ def encoder(speech) -> Iterator[Contest]:
         per_tick += widths[-1] * layer.weights[0].size
 
     def ours(build):
-        return partial(build.native.core.Encoder(build.shipped_model("encoder")._network, 8).encode, frames)
+        return partial(
+            build.native.core.Encoder(build.shipped_model("encoder")._description.compiled, 8).encode, frames
+        )
 
     yield Contest("The encoder", ours, {}, None, 0, seconds, "x", per_tick * len(frames) / 2, peak_target=0.6)
 

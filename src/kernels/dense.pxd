@@ -8,7 +8,7 @@ the network is trained.
 from libc.stdint cimport int32_t
 
 from simd cimport (
-    APART, LANES, PER_WIDEST, REGISTERS, WIDEST, add_products, fold, from_integers, ivec, load, no_sums, pair_up,
+    KERNEL, LANES, PER_WIDEST, REGISTERS, WIDEST, add_products, fold, from_integers, ivec, load, no_sums, pair_up,
     splat, store, vabs, vec, vmax,
 )
 
@@ -93,7 +93,7 @@ cdef inline void dense_tile(
             store(outputs + t * n_out + at, x)
 
 
-cdef inline APART dense(
+cdef inline KERNEL apply(
     const Dense* layer, const float* inputs, Py_ssize_t n_rows, float* outputs, float* scratch
 ) noexcept nogil:
     """Apply the layer to a multiple of four rows. `inputs` points past the earlier rows that the offsets reach."""

@@ -4,9 +4,10 @@ A Gaussian is 2n + 1 rows of `width` floats: its mean, its covariance, and the c
 padded with zeros.
 """
 
+from libc.math cimport NAN
 from libc.string cimport memcpy
 
-from simd cimport LANES, WIDEST, copy_floats, load, prefetch, round_up, splat, store, total, vec
+from simd cimport KERNEL, LANES, WIDEST, copy_floats, load, prefetch, round_up, splat, store, total, vec
 
 
 cdef inline Py_ssize_t gaussian_size(Py_ssize_t n) noexcept nogil:
@@ -38,7 +39,7 @@ cdef inline void centre(
             store(centred + t * width + v * LANES, load(frames + t * width + v * LANES) - average)
 
 
-cdef inline void estimate(
+cdef inline KERNEL estimate(
     const float* frames, Py_ssize_t n_frames, Py_ssize_t n, float* gaussian, float* scratch
 ) noexcept nogil:
     """Fill in the mean and the maximum-likelihood covariance. `scratch` is (n_frames, width), zero at first."""
@@ -110,3 +111,16 @@ cdef inline float divergence(const float* a, const float* b, Py_ssize_t n, bint 
                 + gap * splat(a[i] - b[i]) * (load(a + inverse + at) + load(b + inverse + at))
             )
     return total(sums) / 2
+
+
+cdef inline KERNEL compare_windows(
+    const float* former, Py_ssize_t n_former, const float* latter, Py_ssize_t n_latter, Py_ssize_t n_pairs,
+    Py_ssize_t n, bint means, float* out, float* scratch,
+) noexcept nogil:
+    """Each pair's divergence, or NaN where a covariance is singular. `scratch` holds two Gaussians and a window."""
+    cdef Py_ssize_t pair, size = gaussian_size(n)
+    cdef float* second = scratch + size
+    for pair in range(n_pairs):
+        estimate(former + pair * n_former * n, n_former, n, scratch, second + size)
+        estimate(latter + pair * n_latter * n, n_latter, n, second, second + size)
+        out[pair] = divergence(scratch, second, n, means) if invert(scratch, n) and invert(second, n) else NAN

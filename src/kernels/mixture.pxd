@@ -5,7 +5,7 @@ Components lie across the lanes and a frame's values are broadcast, so any numbe
 
 from libc.string cimport memcpy
 
-from simd cimport APART, LANES, WIDEST, fold, load, splat, store, vec, vexp2, vlog, vmax
+from simd cimport KERNEL, LANES, WIDEST, fold, load, splat, store, vec, vexp2, vlog, vmax
 
 
 cdef enum:
@@ -97,7 +97,7 @@ cdef inline void exponentiate(
         memcpy(log_likelihoods, &x, n_frames * sizeof(float))
 
 
-cdef inline APART score_components(
+cdef inline KERNEL score_components(
     const Mixture* gmm, const float* frames, Py_ssize_t n_frames, float* scratch, vec* peaks
 ) noexcept nogil:
     """For up to BLOCK frames, a row of log2(weight * density), and a vector whose largest lane is the row's."""
@@ -115,7 +115,7 @@ cdef inline APART score_components(
             t += TILE
 
 
-cdef inline void score_block(
+cdef inline KERNEL score_block(
     const Mixture* gmm, const float* frames, Py_ssize_t n_frames, float* log_likelihoods, float* scratch, float* gains
 ) noexcept nogil:
     """Score up to BLOCK frames. `scratch` has BLOCK rows. With `gains`, row t times gain t is then the posteriors."""
@@ -130,7 +130,7 @@ cdef inline void score_block(
             exponentiate(gmm, scratch + t * step, n_frames - t, peaks + t, log_likelihoods + t, gains + t, True)
 
 
-cdef inline void classify_block(
+cdef inline KERNEL classify_block(
     const Mixture* gmm, const float* frames, Py_ssize_t n_frames, Py_ssize_t* components, float* scratch
 ) noexcept nogil:
     """The likeliest component of each of up to BLOCK frames; of equals, the first."""

@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
-from simd cimport LANES, PER_WIDEST, WIDEST, copy_floats, fold, load, splat, store, vec
+from simd cimport KERNEL, LANES, PER_WIDEST, WIDEST, copy_floats, fold, load, splat, store, vec
 
 
 cdef enum:
@@ -43,7 +43,7 @@ cdef inline void multiply_runs(
             store(products + run * WIDEST + v * LANES, sums[run][v])
 
 
-cdef inline void filter_runs(
+cdef inline KERNEL filter_runs(
     const Filter* bank, const float* samples, int64_t phase, Py_ssize_t n_out, float* out
 ) noexcept nogil:
     """`filter_samples` with outputs across the lanes. It reads, and ignores, what whole runs need on either side."""
@@ -77,7 +77,7 @@ cdef inline void filter_runs(
             n_waiting = 0
 
 
-cdef inline void filter_samples(
+cdef inline KERNEL filter_samples(
     const Filter* bank, const float* samples, int64_t phase, Py_ssize_t n_out, float* out
 ) noexcept nogil:
     """Write n_out outputs. The first reads samples[:n_taps], `phase` / up of a sample after their centre."""

@@ -4,11 +4,11 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from kernels cimport fft
-from simd cimport LANES, held, load, splat, store, transpose, vec, vlog, vmax
+from simd cimport KERNEL, LANES, held, load, splat, store, transpose, vec, vlog, vmax
 
 
 cdef struct Analysis:
-    Py_ssize_t frame_length, hop_length, fft_size, n_mels, n_cepstra, largest_radix
+    Py_ssize_t sample_rate, frame_length, hop_length, fft_size, n_mels, n_cepstra, largest_radix
     float preemphasis, floor
     float log_scale  # 1 for natural logarithms
     bint remove_dc
@@ -22,6 +22,15 @@ cdef struct Analysis:
     const float* filters  # the filters' weights, end to end,
     const int32_t* bins  # and the offset in floats of the power that each weighs
     const float* cosines  # (eights of cepstra, n_mels, 8)
+
+
+cdef inline Py_ssize_t width(const Analysis* plan) noexcept nogil:
+    """The features in a frame."""
+    return plan.n_cepstra if plan.n_cepstra else plan.n_mels
+
+
+cdef inline Py_ssize_t n_frames_in(const Analysis* plan, Py_ssize_t n_samples) noexcept nogil:
+    return 1 + (n_samples - plan.frame_length) // plan.hop_length if n_samples >= plan.frame_length else 0
 
 
 cdef inline Py_ssize_t analysis_scratch(const Analysis* plan) noexcept nogil:
@@ -141,13 +150,13 @@ cdef inline void scatter(vec* columns, Py_ssize_t n_columns, Py_ssize_t n_frames
         start += LANES
 
 
-cdef inline void analyse(
+cdef inline KERNEL analyse(
     const Analysis* plan, const float* samples, Py_ssize_t n_frames, float* rows, float* energies, vec* scratch
 ) noexcept nogil:
     """Write a row of cepstra (or of log-mel bands, if the plan has none) and a log energy for each frame."""
     cdef vec* mels = scratch + plan.fft_size
     cdef vec* result = mels + plan.n_mels if plan.n_cepstra else mels
-    cdef Py_ssize_t count, width = plan.n_cepstra if plan.n_cepstra else plan.n_mels, done = 0
+    cdef Py_ssize_t count, done = 0
     cdef vec mean, energy
     while done < n_frames:
         count = min(<Py_ssize_t>LANES, n_frames - done)
@@ -162,5 +171,5 @@ cdef inline void analyse(
         cepstra(plan, mels, result)
         if plan.energy_first:
             result[0] = vmax(energy + splat(plan.log_gain), vlog(splat(plan.floor))) * splat(plan.log_scale)
-        scatter(result, width, count, rows + done * width)
+        scatter(result, width(plan), count, rows + done * width(plan))
         done += count

@@ -10,7 +10,7 @@ from libc.string cimport memcpy
 
 from kernels cimport mixture
 from kernels.mixture cimport BLOCK, TILE, Mixture
-from simd cimport APART, LANES, PER_WIDEST, WIDEST, load, round_up, shift_in, splat, store, vec
+from simd cimport KERNEL, LANES, PER_WIDEST, WIDEST, load, round_up, shift_in, splat, store, vec
 
 
 cdef extern from * nogil:
@@ -64,7 +64,7 @@ cdef inline void visit(
         store(moments.seconds + at + v * LANES, load(moments.seconds + at + v * LANES) + second[0][v])
 
 
-cdef inline APART add_block(
+cdef inline KERNEL add_block(
     const Mixture* gmm, Moments moments, const float* frames, Py_ssize_t n_frames, const float* rows,
     const float* gains,
 ) noexcept nogil:
@@ -100,7 +100,7 @@ cdef inline APART add_block(
                 )
 
 
-cdef inline void accumulate(
+cdef inline KERNEL accumulate(
     const Mixture* gmm, const Moments* moments, const float* frames, Py_ssize_t n_frames, float* log_likelihoods,
     float* scratch,
 ) noexcept nogil:

@@ -1,6 +1,5 @@
-"""PCM arrays as the core takes them, and the filters that bring them to the front end's rate."""
+"""PCM arrays as the core takes them, and their conversion to mono at the front end's rate."""
 
-import math
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
@@ -11,9 +10,6 @@ from numpy.typing import ArrayLike, NDArray
 from ubmfast.native import core
 
 LOWEST_RATE, HIGHEST_RATE, MOST_CHANNELS = 1000, 768_000, 64
-PASSBAND = 0.925  # of the lower Nyquist frequency: 7.4 kHz, the top of the highest mel band
-ATTENUATION = 60  # dB
-MOST_PHASES = 1024
 
 
 def _whole_number(value: float, what: str, lowest: int, highest: int) -> int:
@@ -53,24 +49,8 @@ def tidy(pcm: ArrayLike, channels: int | None = None) -> NDArray[Any]:
 
 @lru_cache(16)
 def filter_bank(source_rate: int, target_rate: int) -> "core.FilterBank | None":
-    """A Kaiser-windowed sinc in polyphase form; None if the rates agree.
-
-    Going down, the transition band straddles the new Nyquist frequency, which halves the filter: what aliases
-    lands above the passband, where no mel band looks. Going up, it ends there, so that no image is left.
-    """
-    if source_rate == target_rate:
-        return None
-    up, down = (rate // math.gcd(source_rate, target_rate) for rate in (target_rate, source_rate))
-    nyquist = min(1, up / down) / 2  # in cycles per input sample
-    transition = (1 - PASSBAND) * nyquist * (2 if up < down else 1)
-    cutoff = PASSBAND * nyquist + transition / 2
-    n_taps = 16 * math.ceil((ATTENUATION - 8) / (14.36 * transition) / 16 - 0.1)
-    coarseness = max(0, math.ceil(math.log2(up / MOST_PHASES)))
-    phases = (np.arange(0, up, 2**coarseness) + (2**coarseness - 1) / 2) / up
-    offsets = np.arange(n_taps) - (n_taps // 2 - 1) - phases[:, None]
-    window = np.i0(0.1102 * (ATTENUATION - 8.7) * np.sqrt(np.maximum(0, 1 - (2 * offsets / n_taps) ** 2)))
-    taps = np.sinc(2 * cutoff * offsets) * window
-    return core.FilterBank(up, down, coarseness, taps / taps.sum(1, keepdims=True))
+    """The resampler's filter; None if the rates agree."""
+    return None if source_rate == target_rate else core.FilterBank(source_rate, target_rate)
 
 
 def mono_blocks(

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ubmfast.bench.feed import Feed
-from ubmfast.models.files import describe
 from ubmfast.stream.segmenter import Segmenter
 
 PAPER_LOAD = 0.2  # of a 1.8 GHz Pentium 4, in the adaptation paper
@@ -59,9 +58,9 @@ def _flat_out(segmenters: list[Segmenter], feed: Feed, seconds: float) -> float:
 
 def _stages(segmenter: Segmenter, feed: Feed, seconds: float, whole: float) -> dict[str, float]:
     """Shares from a run with a stopwatch, applied to the time of one without."""
-    stopwatch, started = segmenter._stream.time_stages(), time.perf_counter()
+    before, started = segmenter._stream.time_stages(), time.perf_counter()
     _flat_out([segmenter], feed, seconds)
-    shares = np.array(stopwatch.read()) / (time.perf_counter() - started)
+    shares = np.subtract(segmenter._stream.time_stages(), before) / (time.perf_counter() - started)
     return dict(zip(STAGES, (whole * np.append(shares, 1 - shares.sum())).tolist(), strict=True))
 
 
@@ -102,7 +101,7 @@ def measure(new: Callable[[], Segmenter], feed: Feed, seconds: float) -> Costs:
         load=paced_load(segmenter.push, feed, seconds / 2),
         push_seconds=_push_seconds(segmenter, feed, each),
         stage_seconds=_stages(segmenter, feed, each, factor),
-        model_bytes=sum(array.nbytes for array in describe(segmenter.model)[2].values()),
+        model_bytes=sum(array.nbytes for array in segmenter.model._description.arrays.values()),
         stream_bytes=_stream_bytes(new, feed),
         streams_per_core=int(1 / _flat_out(crowd, feed, each)),
     )

@@ -8,7 +8,6 @@ from pathlib import Path
 from ubmfast.cli.messages import EXPECTED_ERRORS, complain
 from ubmfast.cli.options import Commands
 from ubmfast.recordings.bank import SpeakerBank
-from ubmfast.speakers.gallery import THRESHOLD
 
 
 def register(commands: Commands) -> None:
@@ -23,7 +22,7 @@ def register(commands: Commands) -> None:
 
     identify = commands.add_parser("identify", parents=[bank], help="name the speaker of each clip, or say unknown")
     identify.add_argument("audio", nargs="+", metavar="AUDIO")
-    identify.add_argument("--threshold", type=float, default=THRESHOLD, metavar="SCORE", help="default: %(default)s")
+    identify.add_argument("--threshold", type=float, metavar="SCORE", help="the least score that is named")
     identify.set_defaults(run=_identify)
 
     speakers = commands.add_parser("speakers", parents=[bank], help="list a bank's speakers, or rename or forget one")

@@ -1,6 +1,6 @@
 """Samples to log-mel or cepstral frames."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import lru_cache
 
 import numpy as np
@@ -11,14 +11,25 @@ from ubmfast.audio.pcm import filter_bank, shaped, tidy, to_mono
 from ubmfast.audio.source import Source
 from ubmfast.features.frontend import PAPER_FRONT_END, FrontEnd
 from ubmfast.native import core
+from ubmfast.storage.packs import Arrays, pack
+
+
+@lru_cache(16)
+def tables(front_end: FrontEnd) -> Arrays:
+    """All that the core needs of a front end, besides its settings."""
+    filters = front_end.mel_filters()
+    if front_end.fft_size % 2:  # the core needs an even size, and every other bin of a doubled FFT will do
+        filters = np.stack([filters, 0 * filters], 2).reshape(len(filters), -1)
+    return {
+        "tables.window": front_end.window_weights(),
+        "tables.filters": filters,
+        "tables.cosines": front_end.cosines(),
+    }
 
 
 @lru_cache(16)
 def analyser(front_end: FrontEnd) -> "core.Analyser":
-    filters = front_end.mel_filters()
-    if front_end.fft_size % 2:  # the core needs an even size, and every other bin of a doubled FFT will do
-        filters = np.stack([filters, 0 * filters], 2).reshape(len(filters), -1)
-    return core.Analyser(front_end, front_end.window_weights(), filters, front_end.cosines())
+    return core.Analyser(pack({"front_end": asdict(front_end)}, tables(front_end)))
 
 
 @lru_cache(16)
@@ -40,9 +51,10 @@ def _padded(samples: NDArray[np.float32], front_end: FrontEnd) -> NDArray[np.flo
 
 def extract(source: Source, front_end: FrontEnd) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """Every whole frame, and its log energy. The samples are never held whole."""
-    converter = core.Converter(source.channels, filter_bank(source.sample_rate, front_end.sample_rate))
-    extractor = core.Extractor(converter, analyser(front_end))
-    parts = [extractor.extract(tidy(block, source.channels)) for block in source.blocks()]
+    extractor = core.Converter(
+        source.channels, filter_bank(source.sample_rate, front_end.sample_rate), analyser(front_end)
+    )
+    parts = [extractor.convert(tidy(block, source.channels)) for block in source.blocks()]
     frames, energies = map(np.concatenate, zip(*parts, extractor.finish(), strict=True))
     return frames, energies
 

@@ -109,13 +109,13 @@ class ISA:
         if not 1e-6 <= relevance <= 1e12:
             raise ValueError("the relevance factor must be positive and finite")
         self.ubm, self.relevance = ubm, relevance
-        self._speaker = core.SpeakerModel(ubm._scorer, relevance, False)
+        self._speaker = core.SpeakerModel(ubm._scorer, relevance)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ISA, (self.ubm, self.relevance), self._speaker.snapshot()
+        return ISA, (self.ubm, self.relevance), self._speaker.read()
 
-    def __setstate__(self, snapshot: tuple[dict[str, Any], dict[str, NDArray[Any]]]) -> None:
-        self._speaker.restore(*snapshot)
+    def __setstate__(self, learned: tuple[NDArray[np.float32], float]) -> None:
+        self._speaker = core.SpeakerModel(self.ubm._scorer, self.relevance, *learned)
 
     def update(self, data: Audio, sample_rate: int | None = None) -> "ISA":
         self._speaker.update(_frames(self.ubm, data, sample_rate))
@@ -123,9 +123,10 @@ class ISA:
 
     @property
     def model(self) -> Mixture:
-        if not self._speaker.state["n_frames"]:
+        sums, n_frames = self._speaker.read()
+        if not n_frames:
             return self.ubm
-        masses, moments = (self._speaker.arrays[name].T[: len(self.ubm.weights)] for name in ("masses", "moments"))
+        masses, moments = sums[0, : len(self.ubm.weights)], sums[1:, : len(self.ubm.weights)].T
         means = self.ubm.means + moments / np.maximum(masses, 1e-20)[:, None]
         return Mixture(masses / masses.sum(dtype=np.float64), means, self.ubm.variances, self.ubm.front_end)
 

@@ -1,6 +1,7 @@
 """The model of the `broadcast` preset: a small causal network from log-mel frames to voice vectors."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -9,19 +10,42 @@ from numpy.typing import ArrayLike, NDArray
 
 from ubmfast.features.extraction import mfcc
 from ubmfast.features.frontend import ENCODER_FRONT_END, FrontEnd
+from ubmfast.models.description import Description
 from ubmfast.models.mixture import as_float32
+from ubmfast.models.naming import Naming
 from ubmfast.native import core
+from ubmfast.storage.packs import pack
 
 N_VOICE = 63  # values in a voice vector; its layer's last output is the logit of its weight
-DELAY = 10  # ticks from a sound to the output that describes it
-# The input is levelled: see `Encoder.hear` in src/broadcast/encoder.pxi. In nepers, and nepers a frame.
-LEVEL_FALL, LEVEL_FLOOR, DYNAMIC_RANGE = 0.02, -16.0, 12.0
-MOST_LAYERS, MOST_TAPS, LONGEST_LAG, WIDEST = 32, 8, 1024, 1 << 14
+LAYER_ARRAYS = ("weights", "scale", "bias")
+LAYER_FACTS = ("source", "lags", "skip", "relu", "gated")
+
+# The defaults in this file are what an encoder of format 1, which did not state them, was made for.
+FIRST_CALIBRATION = {
+    "window": 2.0, "change_cost": 0.18, "cue_weight": 0.0052, "pause_bonus": 0.035, "spread": 0.41, "programme": 5.2,
+    "familiarity": 0.095, "recency": 0.04, "certainty": 34.0, "run_memory": 22.0, "same_speaker": 0.7, "twin": 0.87,
+    "run_noise": 0.73, "speaker_noise": 0.14, "speech_on": 3.0, "speech_off": 0.0, "min_pause": 1.1, "min_speech": 0.28,
+    "music_on": 0.0, "tone_on": 0.0,
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Levelling:
+    """How the bands are made relative to the programme's level (src/broadcast/encoder.pxd). Levels are in nepers."""
+
+    hold: int = 1  # the frames that a peak must last to raise the level
+    fall: float = 0.02  # of the level, each frame
+    floor: float = -16.0  # the lowest level
+    span: float = 12.0  # how far below the level a band is still heard,
+    headroom: float = 0.0  # and how far above
 
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """out[t] = relu(scale * sum(weights[:, tap] @ in[t - lags[tap]]) + bias) + in[t - skip], over rows t."""
+    """out[t] = relu(scale * sum(weights[:, tap] @ in[t - lags[tap]]) + bias) + in[t - skip], over rows t.
+
+    A `gated` layer takes those outputs as gates and then candidates, and gives h += sigmoid(gate) * (candidate - h).
+    """
 
     source: int  # 0 for the network's input, or i + 1 for the output of layer i
     lags: tuple[int, ...]
@@ -30,84 +54,58 @@ class Layer:
     weights: NDArray[np.uint16]  # (n_out, n_taps, n_in), the bits of bfloat16 values
     scale: NDArray[np.float32]
     bias: NDArray[np.float32]
+    gated: bool = False
 
     def values(self) -> NDArray[np.float32]:
         """The weights as numbers."""
         return np.left_shift(self.weights, 16, dtype=np.uint32, order="C").view(np.float32)
 
-    def output_width(self, widths: list[int]) -> int:
-        """Values a tick, given those of the buffers before. The core trusts the shapes, so all are checked here."""
-        n_out, n_taps, n_in = self.weights.shape
-        if self.weights.dtype != np.uint16:
-            raise ValueError("an encoder's weights must be the bits of bfloat16 values")
-        values = self.values(), self.scale, self.bias
-        if not (
-            all(type(number) is int for number in (self.source, *self.lags, self.skip or 0))
-            and 0 <= self.source < len(widths)
-            and 0 < n_taps == len(self.lags) <= MOST_TAPS
-            and all(0 <= lag <= LONGEST_LAG for lag in self.lags)
-            and (self.skip is None or (self.skip in self.lags and n_in == n_out))
-            and min(n_in, n_out) > 0
-            and n_taps * n_in <= WIDEST
-            and widths[self.source] % n_in == n_out % 32 == 0
-            and widths[self.source] // n_in * n_out <= WIDEST
-            and self.scale.shape == self.bias.shape == (n_out,)
-            and all((np.abs(array) < 1e6).all() for array in values)
-        ):
-            raise ValueError(f"layer {len(widths) - 1} of the encoder is not valid")
-        return int(widths[self.source] // n_in * n_out)
-
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    """Read-only, and shared by any number of streams. The last layer gives speech, change and overlap logits."""
+    """Read-only, and shared by any number of streams."""
 
     layers: tuple[Layer, ...]
     voice_layer: int
     crowd: NDArray[np.float16]  # (n_voices, 64) unit voice vectors of training speakers: the background model
     typical_crowding: float = 0.0
     front_end: FrontEnd = ENCODER_FRONT_END
+    delay: int = 10  # ticks from a sound to the output that describes it
+    n_logits: int = 3  # of the last layer: speech, change and overlap; with five, music and tone too
+    levelling: Levelling = field(default_factory=Levelling)
+    calibration: Mapping[str, float] = field(default_factory=FIRST_CALIBRATION.copy)  # see `BroadcastSettings`
+    naming: Naming = field(default_factory=Naming)
 
     def __post_init__(self) -> None:
-        if (
-            self.front_end.n_mfcc
-            or self.front_end.n_mels % 16
-            or not 0 <= self.voice_layer < len(self.layers) <= MOST_LAYERS
-        ):
-            raise ValueError("an encoder needs log-mel bands in multiples of 16, and a voice layer among at most 32")
-        widths = [2 * self.front_end.n_mels]
-        for layer in self.layers:
-            widths.append(layer.output_width(widths))
-        if widths[self.voice_layer + 1] != N_VOICE + 1:
-            raise ValueError(f"the voice layer must have {N_VOICE + 1} outputs")
-        n_voices, width = self.crowd.shape
-        values = np.concatenate([self.crowd.ravel(), [self.typical_crowding]])
-        if not n_voices or n_voices % 64 or width != N_VOICE + 1 or not (np.abs(values) <= 1).all():
-            raise ValueError("an encoder's crowd must be unit voice vectors, a multiple of 64 of them")
+        _ = self._description.compiled  # which refuses a model that the core could not run
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Encoder, (self.layers, self.voice_layer, self.crowd, self.typical_crowding, self.front_end)
+        return Encoder, tuple(getattr(self, part.name) for part in fields(self))
 
     @cached_property
-    def _network(self) -> "core.Network":
-        levelling = LEVEL_FALL, LEVEL_FLOOR, DYNAMIC_RANGE
-        return core.Network(self.layers, self.front_end.n_mels, self.voice_layer + 1, DELAY, levelling)
+    def _description(self) -> Description:
+        facts = {name: getattr(self, name) for name in ("voice_layer", "typical_crowding", "delay", "n_logits")} | {
+            "levelling": asdict(self.levelling),
+            "calibration": {name: float(value) for name, value in sorted(self.calibration.items())},
+            "naming": asdict(self.naming),
+            "layers": [{name: getattr(layer, name) for name in LAYER_FACTS} for layer in self.layers],
+        }
+        arrays = {f"{name}{i}": getattr(layer, name) for i, layer in enumerate(self.layers) for name in LAYER_ARRAYS}
+        return Description("encoder", self.front_end, facts, {**arrays, "crowd": np.asarray(self.crowd, np.float16)})
 
     @cached_property
-    def _background(self) -> "core.Background":
-        return core.Background(self.crowd, self.typical_crowding)
-
-    def _detector(self, settings: object, frame_rate: float) -> "core.BroadcastDetector":
-        return core.BroadcastDetector(settings, self._network, self._background, 2 / frame_rate)
+    def space(self) -> "core.VoiceSpace":
+        """How its voiceprints are compared."""
+        return core.VoiceSpace(pack({"naming": asdict(self.naming)}), N_VOICE + 1, self._description.compiled)
 
     def crowding(self, vectors: ArrayLike) -> NDArray[np.float64]:
         """What to take off each (n, 64) voice vector's cosine with any other: above zero for an ordinary voice."""
-        return self._background.crowdings(as_float32(vectors))
+        return self._description.compiled.crowdings(as_float32(vectors))
 
     def encode(self, pcm: ArrayLike, sample_rate: int = 16000) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """For each tick of 40 ms, a voice vector with its weight's logit last, and the three activity logits."""
-        frames = mfcc(pcm, sample_rate, self.front_end)
-        n_ticks = (len(frames) + 1) // 2
-        padded = np.pad(frames, ((0, 2 * DELAY + 16), (0, 0)), constant_values=LEVEL_FLOOR - DYNAMIC_RANGE)
-        voices, activities = core.Encoder(self._network, 8).encode(padded)
-        return voices[DELAY:][:n_ticks], activities[DELAY:][:n_ticks]
+        """For each tick of 40 ms, a voice vector with its weight's logit last, and the other logits."""
+        frames, silence = mfcc(pcm, sample_rate, self.front_end), self.levelling.floor - self.levelling.span
+        ticks = slice(self.delay, self.delay + (len(frames) + 1) // 2)
+        padded = np.pad(frames, ((0, 2 * self.delay + 16), (0, 0)), constant_values=silence)
+        voices, logits = core.Encoder(self._description.compiled, 8).encode(padded)
+        return voices[ticks], logits[ticks]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ubmfast.features.frontend import FrontEnd
+from ubmfast.models.description import Description
 from ubmfast.native import core
 
 Floats = NDArray[np.float64]
@@ -85,8 +86,10 @@ class Mixture:
     def _scorer(self) -> "core.Scorer":
         return core.Scorer(self.weights, self.means, self.variances)
 
-    def _detector(self, settings: object, frame_rate: float) -> "core.PaperDetector":
-        return core.PaperDetector(settings, self._scorer, self.covariance, frame_rate)
+    @cached_property
+    def _description(self) -> Description:
+        arrays = {"weights": self.weights, "means": self.means, "variances": self.variances}
+        return Description("ubm", self.front_end, {}, arrays, {"tables.covariance": as_float32(self.covariance)})
 
     @cached_property
     def covariance(self) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ubmfast.audio.opening import Audio
 from ubmfast.recordings.whole import voiceprint
-from ubmfast.speakers.gallery import THRESHOLD, Gallery, Match, are_sound, new_name
+from ubmfast.speakers.gallery import Gallery, Match, are_sound, new_name
 from ubmfast.speakers.voiceprints import VOICE, Voiceprint
 
 
@@ -27,7 +27,7 @@ class SpeakerBank(Gallery):
         self._add(name, reduce(add, voiceprints))
 
     def identify(
-        self, audio: Audio | Voiceprint, sample_rate: int | None = None, threshold: float = THRESHOLD
+        self, audio: Audio | Voiceprint, sample_rate: int | None = None, threshold: float | None = None
     ) -> Match:
         """Name the speaker of a clip."""
         return self.match(self._voiceprint(audio, sample_rate).vector, threshold)

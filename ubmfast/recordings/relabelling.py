@@ -1,5 +1,6 @@
 """The second pass: with a whole recording's voices in hand, decide again which runs share a speaker."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +9,6 @@ from numpy.typing import NDArray
 from ubmfast.models.encoder import Encoder
 from ubmfast.models.files import fingerprint
 from ubmfast.recordings.result import Result
-from ubmfast.speakers.roster import Namer
 from ubmfast.speakers.voiceprints import Voiceprint, clarity, lengths
 from ubmfast.stream.events import Change, Event, Speech, Turn, speaker_label
 
@@ -112,7 +112,13 @@ def cluster(model: Encoder, voices: Vectors, first_guess: Labels, count: Speaker
     return _reassign(model, voices, labels, count)
 
 
-def relabel(live: Result, voices: Vectors, count: SpeakerCount, model: Encoder, namer: Namer | None) -> Result:
+def relabel(
+    live: Result,
+    voices: Vectors,
+    count: SpeakerCount,
+    model: Encoder,
+    namer: Callable[[NDArray[np.float64]], str | None] | None,
+) -> Result:
     """The live result with new labels, all decided at its end. `voices` has a row for each turn."""
     turns, end = live.turns, live.duration
     if not turns:

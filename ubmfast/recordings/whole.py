@@ -52,13 +52,14 @@ def _second_pass(
 
 def _hear(segmenter: Segmenter, items: Iterable[Item], decoded: bool) -> Result:
     """A `decoded` file's bad samples are damage; an array's are the caller's fault."""
-    trace, clock, found = segmenter._stream.record(), SourceClock(), list[Event | Notice]()
+    clock, found = SourceClock(), list[Event | Notice]()
+    segmenter._stream.start_trace()
     for item in items:
         found += take(segmenter, clock, item) if decoded else segmenter.push(np.asarray(item))
     events = (*(event for event in found if not isinstance(event, Notice)), *segmenter.finish())
     notices = tuple(notice for notice in found if isinstance(notice, Notice))
     front_end = segmenter.model.front_end
-    curves = Trace(*trace.read(), front_end.frame_length if front_end else 1)
+    curves = Trace(*segmenter._stream.read_trace(), front_end.frame_length if front_end else 1)
     return Result(events, segmenter.time, segmenter.voiceprints, notices, clock, curves)
 
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 
 from ubmfast.audio.names import printable
 from ubmfast.models.encoder import Encoder
-from ubmfast.models.files import Model, as_model, fingerprint, shipped_model
-from ubmfast.speakers.voiceprints import VOICE, Voiceprint, clarity, lengths
+from ubmfast.models.files import Model, answers_to, as_model, fingerprint, shipped_for, shipped_model
+from ubmfast.models.mixture import as_float32
+from ubmfast.native import core
+from ubmfast.speakers.voiceprints import VOICE, Voiceprint
 from ubmfast.storage.archive import FormatError, read_archive, write_archive
 from ubmfast.storage.files import PathLike, sole_writer
+from ubmfast.storage.packs import Arrays, pack
 
-THRESHOLD = 0.765
-NOISE = 0.5  # seconds; see `clarity`
 LEAST_SECONDS = 1.0  # of speech, to enrol
 LONGEST_NAME = 200
 # Joiners are kept where they may shape a script's letters or an emoji: after anything but Latin, Greek or Cyrillic.
@@ -34,11 +35,6 @@ class Match:
 
     name: str | None
     score: float
-
-
-def _clarity(sizes: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Under two seconds a voice is too vague to name, so the allowance for its noise stops growing there."""
-    return clarity(np.maximum(sizes, 2), NOISE)
 
 
 def _tidy_name(name: str) -> str:
@@ -72,6 +68,9 @@ class Gallery(Mapping[str, Voiceprint]):
     """
 
     def __init__(self, path: PathLike, *, create: bool = False, model: Model | PathLike | None = None) -> None:
+        if model is None and not (create and not Path(path).exists()):
+            with read_archive(path, "speaker bank", "bank") as (header, _):
+                model = shipped_for(header["model"])
         encoder = shipped_model("encoder") if model is None else as_model(model)
         if not isinstance(encoder, Encoder):
             raise ValueError("named speakers need the broadcast preset and its encoder")
@@ -107,23 +106,31 @@ class Gallery(Mapping[str, Voiceprint]):
         with self._changing() as speakers:
             self._take(speakers, name)
 
-    def match(self, vector: NDArray[np.float64], threshold: float = THRESHOLD) -> Match:
-        """The closest speaker by cosine, corrected for how ordinary each voice is, and how little of it was heard."""
-        names, directions, crowdings, clarities = self._index
-        if not names or not vector.any():
-            return Match(None, 0.0)
-        length = lengths(vector)
-        cosines = directions @ (vector / length).astype(np.float32)
-        scores = (cosines - crowdings - self.model.crowding(vector[None])) / (clarities * _clarity(length))
-        best = int(scores.argmax())
-        return Match(names[best] if scores[best] >= threshold else None, float(scores[best]))
+    def match(
+        self, vector: NDArray[np.float64], threshold: float | None = None, others: Sequence[NDArray[np.float64]] = ()
+    ) -> Match:
+        """The closest speaker, named only if they stand out from the rest, and from `others` of the same source."""
+        bar = self.model.naming.threshold if threshold is None else threshold
+        return Match(*self._bank.match(as_float32(vector), bar, as_float32(np.reshape(others, (-1, VOICE)))))
 
     def name_of(self, vector: NDArray[np.float64]) -> str | None:
         return self.match(vector).name
 
     def check_model(self, model: str) -> None:
-        if model != fingerprint(self.model):
+        if not answers_to(self.model, model):
             raise ValueError(f"{self.path}: this bank belongs to another model")
+
+    def packed(self) -> bytes:
+        """The bank as the core takes it."""
+        header, arrays = self._stored(self._speakers)
+        return pack({"kind": "bank", "version": 1, **header}, arrays)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_bank"}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self._adopt(self._speakers)
 
     def _take(self, speakers: dict[str, Voiceprint], name: str) -> Voiceprint:
         if _tidy_name(name) not in speakers:
@@ -131,24 +138,28 @@ class Gallery(Mapping[str, Voiceprint]):
         return speakers.pop(_tidy_name(name))
 
     def _adopt(self, speakers: dict[str, Voiceprint]) -> None:
-        vectors = np.reshape([voiceprint.vector for voiceprint in speakers.values()], (-1, VOICE))
-        sizes = lengths(vectors)
-        directions = (vectors / sizes[:, None]).astype(np.float32)
         self._speakers = speakers
-        # One assignment, because streams on other threads may be reading it.
-        self._index = list(speakers), directions, self.model.crowding(vectors), _clarity(sizes)
+        # Streams, on any thread, look at this before they name anyone.
+        self._bank = core.Bank(self.model.space, self.packed(), fingerprint(self.model).encode())
+
+    def _stored(self, speakers: dict[str, Voiceprint]) -> tuple[dict[str, object], Arrays]:
+        arrays = {
+            "vectors": np.array([heard.vector for heard in speakers.values()], np.float64).reshape(-1, VOICE),
+            "seconds": np.array([heard.seconds for heard in speakers.values()], np.float64),
+        }
+        return {"model": fingerprint(self.model), "names": list(speakers)}, arrays
 
     def _read(self) -> dict[str, Voiceprint]:
         if self._create and not self.path.exists():
             return {}
         with read_archive(self.path, "speaker bank", "bank") as (header, arrays):
-            if header["model"] != fingerprint(self.model):
+            if not answers_to(self.model, header["model"]):
                 raise FormatError("this bank was made with another model; use that one, or enrol again in a new bank")
             names, vectors, seconds = header["names"], arrays["vectors"].astype(np.float64), arrays["seconds"]
             if vectors.shape != (len(set(map(_tidy_name, names))), VOICE) or not are_sound(vectors, seconds):
                 raise ValueError("its voiceprints are not valid")
             rows = zip(names, vectors, seconds.tolist(), strict=True)
-            return {name: Voiceprint(vector, heard, header["model"]) for name, vector, heard in rows}
+            return {name: Voiceprint(vector, heard, fingerprint(self.model)) for name, vector, heard in rows}
 
     @contextmanager
     def _changing(self) -> Iterator[dict[str, Voiceprint]]:
@@ -157,11 +168,7 @@ class Gallery(Mapping[str, Voiceprint]):
             speakers = self._read()
             yield speakers
             speakers = dict(sorted(speakers.items()))
-            arrays = {
-                "vectors": np.reshape([voiceprint.vector for voiceprint in speakers.values()], (-1, VOICE)),
-                "seconds": np.array([voiceprint.seconds for voiceprint in speakers.values()]),
-            }
-            write_archive(self.path, "bank", {"model": fingerprint(self.model), "names": list(speakers)}, arrays, 0o600)
+            write_archive(self.path, "bank", *self._stored(speakers), 0o600)
             self._adopt(speakers)
 
 

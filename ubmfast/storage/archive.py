@@ -7,16 +7,16 @@ import json
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ubmfast.storage.files import LARGEST, PathLike, replacing
+from ubmfast.storage.packs import MAGIC, Arrays, unpack
 
-VERSIONS = {"ubm": 1, "encoder": 1, "bank": 1, "state": 1}
+VERSIONS = {"ubm": 1, "encoder": 2, "bank": 1, "state": 2}
 
-Arrays = Mapping[str, NDArray[Any]]
+__all__ = ["VERSIONS", "Arrays", "FormatError", "blaming", "read_archive", "write_archive"]
 
 
 class FormatError(ValueError):
@@ -43,19 +43,26 @@ def blaming(path: PathLike, what: str) -> Iterator[None]:
         raise FormatError(f"{path}: damaged {what} ({type(error).__name__}: {error})") from None
 
 
+def _read(file: BinaryIO, what: str) -> tuple[dict[str, Any], Arrays]:
+    if file.read(len(MAGIC)) == MAGIC:
+        file.seek(0)
+        return unpack(file.read(LARGEST))
+    if not zipfile.is_zipfile(file):
+        raise FormatError(f"not a ubmfast {what}, or cut short")
+    if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > LARGEST:
+        raise FormatError(f"larger than the limit of {LARGEST >> 20} MB")
+    with np.lib.npyio.NpzFile(file, allow_pickle=False) as members:
+        if "header" not in members:
+            raise FormatError(f"not a ubmfast {what}")
+        arrays = dict(members)
+    return json.loads(arrays.pop("header").tobytes()), arrays
+
+
 @contextmanager
 def read_archive(path: PathLike, what: str, *kinds: str) -> Iterator[tuple[dict[str, Any], Arrays]]:
-    """The header and the arrays. Faults that the block finds in them are blamed on the file."""
+    """The header and arrays of an archive or a pack. Faults that the block finds in them are blamed on the file."""
     with open(path, "rb") as file, blaming(path, what):
-        if not zipfile.is_zipfile(file):
-            raise FormatError(f"not a ubmfast {what}, or cut short")
-        if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > LARGEST:
-            raise FormatError(f"larger than the limit of {LARGEST >> 20} MB")
-        with np.lib.npyio.NpzFile(file, allow_pickle=False) as members:
-            if "header" not in members:
-                raise FormatError(f"not a ubmfast {what}")
-            arrays = dict(members)
-        header = json.loads(arrays.pop("header").tobytes())
+        header, arrays = _read(file, what)
         if header["kind"] not in kinds:
             raise FormatError(f"not a {what}, but a file of the kind {header['kind']!r}")
         if not 1 <= header["version"] <= VERSIONS[header["kind"]]:

@@ -12,12 +12,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from ubmfast.audio.crosstalk import CrosstalkGate
 from ubmfast.audio.pcm import check_format, shaped
+from ubmfast.models.encoder import Encoder
 from ubmfast.speakers.voiceprints import Voiceprint
 from ubmfast.storage.archive import Arrays, FormatError
 from ubmfast.stream import checkpoint
-from ubmfast.stream.events import Event, Overlap, Speech, Turn, is_label, speaker_label
+from ubmfast.stream.events import Change, Event, Overlap, Speech, Turn, is_label, speaker_label
 from ubmfast.stream.floor import Edge, Floor
-from ubmfast.stream.presets import BroadcastSettings, Settings
+from ubmfast.stream.presets import BroadcastSettings, Settings, turn_limits
 from ubmfast.stream.segmenter import Segmenter
 
 BATCH = 5  # frames of the gate that wait to be heard together, which keeps small pushes cheap
@@ -46,7 +47,7 @@ class ChannelSegmenter:
         if self.channels < 2:
             raise ValueError("a speaker for each channel needs two channels or more, and this input has one")
         asked = Segmenter(self.sample_rate, 1, preset, **options)
-        if not isinstance(asked.settings, BroadcastSettings):
+        if not isinstance(asked.settings, BroadcastSettings) or not isinstance(asked.model, Encoder):
             raise ValueError("`lite` and `paper` cannot take a speaker for each channel")
         self.settings, self.model, self.speakers, self.overlap = asked.settings, asked.model, asked.speakers, overlap
         self._options: dict[str, Any] = options | {"model": self.model, "speakers": self.speakers, "latency": None}
@@ -55,7 +56,7 @@ class ChannelSegmenter:
     def reset(self) -> None:
         """Start a new stream."""
         self._gate = CrosstalkGate(self.sample_rate, self.channels)
-        self._floor = Floor(*self.settings.turn_limits())
+        self._floor = Floor(*turn_limits(self.settings, self.model))
         batch = BATCH * self._gate.frame_length
         # A channel's speech must be known this long before the events that depend on it are due.
         head_start = self._floor.min_pause + batch / self.sample_rate
@@ -150,7 +151,9 @@ class ChannelSegmenter:
             self._names[label] = name if is_theirs else label
 
     def _named(self, event: Event) -> Event:
-        return replace(event, speaker=self._names[event.speaker]) if hasattr(event, "speaker") else event
+        return (
+            replace(event, speaker=self._names[event.speaker]) if isinstance(event, Change | Turn | Overlap) else event
+        )
 
     def _decide(self, until: float) -> list[Event]:
         events = []

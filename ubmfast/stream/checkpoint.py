@@ -1,83 +1,67 @@
-"""A stream's state as a header and named arrays, for files and for pickle."""
+"""A stream's state as a header and named arrays. The core says what it holds (src/stream/state.pxd)."""
 
 from dataclasses import asdict
 from typing import Any, Protocol
 
-import numpy as np
-
-from ubmfast.models.files import Model, fingerprint
+from ubmfast.models.files import Model, answers_to, as_model, fingerprint, shipped_for
 from ubmfast.native import core
-from ubmfast.speakers.gallery import Gallery
-from ubmfast.speakers.roster import Roster
-from ubmfast.speakers.voiceprints import VOICE, Voiceprint
 from ubmfast.storage.archive import Arrays, FormatError
+from ubmfast.storage.files import PathLike
+from ubmfast.storage.packs import pack, unpack
+from ubmfast.stream.events import key_of
+from ubmfast.stream.migration import from_version_1
 from ubmfast.stream.presets import BroadcastSettings, PaperSettings, Settings
 
 SETTINGS: dict[str, type[Settings]] = {"broadcast": BroadcastSettings, "paper": PaperSettings}
-SHAPING = ("latency", "window", "step", "window_steps", "reliable_share", "history", "peak_reach", "exact_adaptation")
+FOR_THE_CORE = (
+    "kind",
+    "version",
+    "sample_rate",
+    "channels",
+    "frame_rate",
+    "detector",
+    "settings",
+    "finished",
+    "stages",
+)
 
 
 class Parts(Protocol):
     """What a `Segmenter` is made of."""
 
-    sample_rate: int
-    channels: int
-    frame_rate: float | None
     settings: Settings
     model: Model
-    speakers: Gallery | None
     _stream: "core.Stream"
-    _roster: Roster | None
+    _names: dict[int, str]
 
 
 def settings_of(header: dict[str, Any]) -> Settings:
     return SETTINGS[header["detector"]](**header["settings"])
 
 
+def model_of(header: dict[str, Any], given: Model | PathLike | None) -> Model | None:
+    """The model that was given, or else the shipped one that the state ran on."""
+    return shipped_for(header["model"]) if given is None else as_model(given)
+
+
 def capture(segmenter: Parts) -> tuple[dict[str, Any], Arrays]:
-    snapshots = segmenter._stream.snapshot()
-    header = {
-        "sample_rate": segmenter.sample_rate,
-        "channels": segmenter.channels,
-        "frame_rate": segmenter.frame_rate,
-        "detector": next(name for name, kind in SETTINGS.items() if isinstance(segmenter.settings, kind)),
-        "settings": asdict(segmenter.settings),
-        "model": fingerprint(segmenter.model),
-        "finished": segmenter._stream.finished,
-        "stages": {stage: state for stage, (state, _) in snapshots.items()},
-    }
-    arrays = {f"{stage}.{name}": array for stage, (_, named) in snapshots.items() for name, array in named.items()}
-    if roster := segmenter._roster:
-        seconds = {name: voiceprint.seconds for name, voiceprint in roster.voiceprints.items()}
-        header["roster"] = {"seconds": seconds, "shown_as": dict(roster.shown_as), "run_name": roster.run_name}
-        arrays["roster.vectors"] = np.reshape(
-            [voiceprint.vector for voiceprint in roster.voiceprints.values()], (-1, VOICE)
-        )
-    return header, arrays
+    header, arrays = unpack(segmenter._stream.save())
+    names = [segmenter._names[key] for key in arrays.get("stages.roster.keys", ()) if key in segmenter._names]
+    return header | {"settings": asdict(segmenter.settings), "names": names}, arrays
 
 
 def restore(segmenter: Parts, header: dict[str, Any], arrays: Arrays) -> None:
     """Put a capture into a new segmenter with the same layout and settings."""
-    if header["model"] != fingerprint(segmenter.model):
-        raise FormatError("this state was saved with another model")
-    saved = settings_of(header)  # thresholds may differ, as after an upgrade; what shapes the state may not
-    if type(saved) is not type(segmenter.settings) or any(
-        getattr(saved, name, None) != getattr(segmenter.settings, name, None) for name in SHAPING
-    ):
+    if not isinstance(segmenter.settings, SETTINGS[header["detector"]]):
         raise FormatError("this state was saved with another preset or latency")
-    if header.get("frame_rate") != segmenter.frame_rate:
-        raise FormatError("this state was saved from a stream of other frames")
-    if any(np.isnan(array).any() for array in arrays.values()):
-        raise ValueError("it holds values that are not numbers")
-    for name, stage in segmenter._stream.stages.items():
-        stage.restore(header["stages"][name], {array: arrays[f"{name}.{array}"] for array in stage.arrays})
-    if not segmenter._stream.resume(bool(header["finished"])):
-        raise ValueError("its counters do not agree")
-    if roster := segmenter._roster:
-        stored, vectors = header["roster"], arrays["roster.vectors"].astype(np.float64).reshape(-1, VOICE)
-        for (name, seconds), vector in zip(stored["seconds"].items(), vectors, strict=True):
-            roster.voiceprints[name] = Voiceprint(vector, float(seconds), roster.model)
-        roster.shown_as = {label: str(name) for label, name in stored["shown_as"].items()}
-        roster.run_name = stored["run_name"] and str(stored["run_name"])
-        if segmenter.speakers is not None:
-            roster.keep_names(segmenter.speakers)
+    if not answers_to(segmenter.model, header["model"]):
+        raise FormatError("this state was saved with another model")
+    if header.get("version", 1) == 1:
+        header, arrays = from_version_1(header, arrays, capture(segmenter)[1])
+    try:
+        segmenter._stream.restore(
+            pack({name: header[name] for name in FOR_THE_CORE} | {"model": fingerprint(segmenter.model)}, arrays)
+        )
+    except core.Mismatch as error:
+        raise FormatError(str(error)) from None
+    segmenter._names |= {key_of(name): name for name in header.get("names", ())}

@@ -6,6 +6,13 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal, get_args
+
+from ubmfast.native import core
+
+CHANGE, SPEECH_START, SPEECH_END, TURN, CONTENT = range(5)  # the kinds of event in ubmfast.h
+ContentKind = Literal["silence", "speech", "speech_over_music", "music", "tone", "other"]  # in the order that it has
+CONTENT_KINDS: tuple[ContentKind, ...] = get_args(ContentKind)
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -55,7 +62,16 @@ class Overlap:
         return self.end - self.start
 
 
-Event = Change | Speech | Turn | Overlap
+@dataclass(frozen=True, order=True, slots=True)
+class Content:
+    """What is on air from `time` until the next such event. Singing is music, and "tone" is a steady one."""
+
+    time: float
+    kind: ContentKind
+    decided_at: float
+
+
+Event = Change | Speech | Turn | Overlap | Content
 
 
 def speaker_label(index: int) -> str:
@@ -65,6 +81,28 @@ def speaker_label(index: int) -> str:
 def is_label(speaker: str) -> bool:
     """Whether it is a numbered label, and not someone's name."""
     return speaker.startswith("SPEAKER_") and speaker[8:].isdecimal()
+
+
+def key_of(speaker: str) -> int:
+    """The number by which the core knows a label or a name."""
+    return int(speaker[8:]) if is_label(speaker) else core.key_of(speaker)
+
+
+def shown(speaker: int | str) -> str:
+    return speaker if isinstance(speaker, str) else speaker_label(speaker)
+
+
+def event_of(
+    kind: int, start: float, end: float, speaker: int | str, confidence: float, content: int, decided_at: float
+) -> Event:
+    """An event from the fields that the core gives."""
+    if kind == TURN:
+        return Turn(start, end, shown(speaker), decided_at)
+    if kind == CHANGE:
+        return Change(start, confidence, shown(speaker), decided_at)
+    if kind == CONTENT:
+        return Content(start, CONTENT_KINDS[content], decided_at)
+    return Speech(start, kind == SPEECH_START, decided_at)
 
 
 def speaking_time(turns: Iterable[Turn]) -> dict[str, float]:

@@ -1,13 +1,14 @@
 """The named settings of the detectors."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
-LONGEST_TURN = 55.0  # seconds, so that a monologue is still reported every minute
+from ubmfast.models.encoder import Encoder
+from ubmfast.native import core
+from ubmfast.storage.packs import pack
 
 
-def _require(holds: bool, rule: str) -> None:
-    if not holds:
-        raise ValueError(rule)
+def packed(settings: "Settings") -> bytes:
+    return pack({"settings": vars(settings)})
 
 
 @dataclass(frozen=True)
@@ -30,59 +31,50 @@ class PaperSettings:
     exact_adaptation: bool = False  # sum statistics, in place of eq. 9-10
 
     def __post_init__(self) -> None:
-        _require(0 < self.step <= 10, "step must be above 0 and at most 10 seconds")
-        _require(1 <= self.window_steps <= 100, "window_steps must be from 1 to 100")
-        _require(0 < self.reliable_share <= 1, "reliable_share must be above 0 and at most 1")
-        _require(0 <= self.shrinkage <= 1, "shrinkage must be from 0 to 1")
-        _require(1 <= self.history <= 10_000, "history must be from 1 to 10000")
-        _require(1 <= self.peak_reach <= 100, "peak_reach must be from 1 to 100")
-        _require(self.alpha1 >= 0 and self.alpha2 >= 0, "alpha1 and alpha2 must not be negative")
-        _require(self.relevance >= 1e-6, "relevance must be positive")
-
-    def turn_limits(self) -> tuple[float, float, float]:
-        """The shortest pause, the shortest speech and the longest turn, in seconds."""
-        return 1.0, 0.15, LONGEST_TURN
+        core.check_settings(packed(self), False)
 
 
 @dataclass(frozen=True)
 class BroadcastSettings:
-    """The default preset. Scores and vector lengths count seconds of clear speech; see docs/broadcast.md."""
+    """The default preset. A setting that is None takes the value that its model was calibrated with.
+
+    Scores and vector lengths count seconds of clear speech; see docs/broadcast.md.
+    """
 
     latency: float = 3.0  # seconds from a change to its event, at most
     # The search for changes
-    window: float = 2.0  # seconds that it keeps in view, however short the latency
-    change_cost: float = 0.18  # the price of a cut; lower finds more changes
-    cue_weight: float = 0.0052  # of the encoder's change logit
-    pause_bonus: float = 0.035  # taken off that price just after a pause
-    spread: float = 0.41  # the price of a new voice
-    programme: float = 5.2  # how much a new voice is expected to resemble the known ones
-    familiarity: float = 0.095  # the head start of a known speaker,
-    recency: float = 0.04  # less this for each e-fold in the runs since they spoke
-    certainty: float = 34.0  # the length at which a voice's sum saturates
-    run_memory: float = 22.0  # the length beyond which a run forgets its start
+    window: float | None = None  # seconds that it keeps in view, however short the latency
+    change_cost: float | None = None  # the price of a cut; lower finds more changes
+    cue_weight: float | None = None  # of the encoder's change logit
+    pause_bonus: float | None = None  # taken off that price just after a pause
+    spread: float | None = None  # the price of a new voice
+    programme: float | None = None  # how much a new voice is expected to resemble the known ones
+    familiarity: float | None = None  # the head start of a known speaker,
+    recency: float | None = None  # less this for each e-fold in the runs since they spoke
+    certainty: float | None = None  # the length at which a voice's sum saturates
+    run_memory: float | None = None  # the length beyond which a run forgets its start
     # Who is speaking
-    same_speaker: float = 0.7  # the cosine above which a run belongs to a known speaker
-    twin: float = 0.87  # the cosine above which two known speakers are one
-    run_noise: float = 0.73  # the lengths at which a run's sum, and a speaker's, are half noise
-    speaker_noise: float = 0.14
+    same_speaker: float | None = None  # the cosine above which a run belongs to a known speaker
+    twin: float | None = None  # the cosine above which two known speakers are one
+    run_noise: float | None = None  # the lengths at which a run's sum, and a speaker's, are half noise
+    speaker_noise: float | None = None
     # Speech
-    speech_on: float = 3.0  # the encoder's speech logit above which speech starts,
-    speech_off: float = 0.0  # and below which it stops
-    min_pause: float = 1.1  # seconds; a shorter pause does not close a turn
-    min_speech: float = 0.28  # seconds; a shorter sound does not open one
+    speech_on: float | None = None  # the encoder's speech logit above which speech starts,
+    speech_off: float | None = None  # and below which it stops
+    min_pause: float | None = None  # seconds; a shorter pause does not close a turn
+    min_speech: float | None = None  # seconds; a shorter sound does not open one
+    # What else is on air: the logits above which a tick is music, or a steady tone
+    music_on: float | None = None
+    tone_on: float | None = None
 
     def __post_init__(self) -> None:
-        _require(1 <= self.latency <= 10, "the latency must be from 1 to 10 seconds")
-        positive = self.spread, self.certainty, self.run_memory, self.run_noise, self.speaker_noise
-        _require(min(positive) > 0 and 0 <= self.window <= 10, "lengths must be positive, and the window at most 10 s")
-        _require(all(abs(value) < 1e6 for value in astuple(self)), "settings must be finite")
-        _require(
-            0 < self.min_speech <= 10 and 0 < self.min_pause <= 10,
-            "min_speech and min_pause must be above 0 and at most 10 seconds",
-        )
+        core.check_settings(packed(self), True)
 
-    def turn_limits(self) -> tuple[float, float, float]:
-        return self.min_pause, self.min_speech, LONGEST_TURN
+
+def turn_limits(settings: BroadcastSettings, model: Encoder) -> tuple[float, float, float]:
+    """The shortest pause, the shortest speech and the longest turn, in seconds."""
+    usual = model.calibration
+    return settings.min_pause or usual["min_pause"], settings.min_speech or usual["min_speech"], core.LONGEST_TURN
 
 
 Settings = PaperSettings | BroadcastSettings

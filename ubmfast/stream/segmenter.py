@@ -6,24 +6,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ubmfast.audio.pcm import check_format, filter_bank, tidy
-from ubmfast.features.extraction import analyser
+from ubmfast.audio.pcm import check_format, tidy
 from ubmfast.models.encoder import Encoder
 from ubmfast.models.files import Model, fingerprint
-from ubmfast.models.mixture import Mixture, as_frames
+from ubmfast.models.mixture import as_frames
 from ubmfast.native import core
 from ubmfast.speakers.gallery import Gallery
-from ubmfast.speakers.roster import Roster
 from ubmfast.speakers.voiceprints import Voiceprint
 from ubmfast.storage.archive import Arrays, blaming, read_archive, write_archive
 from ubmfast.storage.files import PathLike
 from ubmfast.stream import checkpoint
 from ubmfast.stream.configuration import configure
-from ubmfast.stream.events import Change, Event, Speech, Turn, speaker_label
-from ubmfast.stream.presets import Settings
-
-CHANGE, SPEECH_START, SPEECH_END, TURN = range(4)  # the kinds of ubmfast/capi.pxd
-LOWEST_FRAME_RATE, HIGHEST_FRAME_RATE = 2, 2000
+from ubmfast.stream.events import Event, event_of, key_of, shown
+from ubmfast.stream.presets import Settings, packed
 
 
 class Segmenter:
@@ -46,27 +41,16 @@ class Segmenter:
         self.sample_rate, self.channels = check_format(sample_rate, channels)
         self.settings, self.model, self.speakers = configure(preset, model, latency, speakers)
         self.frame_rate = None if frame_rate is None else float(frame_rate)
-        if self.frame_rate is not None and not LOWEST_FRAME_RATE <= self.frame_rate <= HIGHEST_FRAME_RATE:
-            raise ValueError(f"the frame rate must be from {LOWEST_FRAME_RATE} to {HIGHEST_FRAME_RATE} a second")
+        if self.frame_rate is not None and isinstance(self.model, Encoder):
+            raise ValueError("frames need `lite` or `paper`, with a UBM that was trained on such frames")
         self.reset()
 
     def reset(self) -> None:
         """Start a new stream."""
-        self._stream: core.Stream = self._new_stream()
-        namer = None if self.speakers is None else self.speakers.name_of
-        self._roster = Roster(fingerprint(self.model), namer) if isinstance(self.model, Encoder) else None
-
-    def _new_stream(self) -> "core.Stream":
-        model, front_end = self.model, self.model.front_end
-        if self.frame_rate is not None:
-            if not isinstance(model, Mixture):
-                raise ValueError("frames need `lite` or `paper`, with a UBM that was trained on such frames")
-            return core.FrameStream(model._detector(self.settings, self.frame_rate), self.frame_rate)
-        if front_end is None:
-            raise ValueError("this model does not say how its frames are made; push frames, with their frame_rate")
-        converter = core.Converter(self.channels, filter_bank(self.sample_rate, front_end.sample_rate))
-        detector = model._detector(self.settings, front_end.frame_rate)
-        return core.SampleStream(converter, analyser(front_end), detector, self.sample_rate, front_end.sample_rate)
+        compiled, settings = self.model._description.compiled, packed(self.settings)
+        self._stream = core.Stream(compiled, settings, self.sample_rate, self.channels, self.frame_rate)
+        self._stream.follow(self.speakers)
+        self._names: dict[int, str] = {}  # the core knows a name by its key alone
 
     def save(self, path: PathLike) -> None:
         """Write the stream's state, atomically. It holds voiceprints and a little audio, so it is private."""
@@ -76,10 +60,11 @@ class Segmenter:
     def load(
         cls, path: PathLike, *, model: Model | PathLike | None = None, speakers: Gallery | PathLike | None = None
     ) -> "Segmenter":
-        """Go on from a saved state, with the same events as an unbroken run. It needs the model that it ran on."""
+        """Go on from a saved state, with the same events as an unbroken run. A model of your own must be given."""
         with read_archive(path, "stream state", "state") as (header, arrays):
             layout = *check_format(header["sample_rate"], header["channels"]), checkpoint.settings_of(header)
             frame_rate = header.get("frame_rate") and float(header["frame_rate"])
+            model = model or checkpoint.model_of(header, None)
         segmenter = cls(*layout, model=model, speakers=speakers, frame_rate=frame_rate)
         with blaming(path, "stream state"):
             checkpoint.restore(segmenter, header, arrays)
@@ -95,8 +80,7 @@ class Segmenter:
     @property
     def n_speakers(self) -> int:
         """How many voices the stream remembers, besides a new one that is still speaking."""
-        speakers = self._stream.stages.get("speakers")
-        return speakers.state["n_slots"] - 1 if speakers else 0
+        return self._stream.n_speakers
 
     @property
     def time(self) -> float:
@@ -104,35 +88,60 @@ class Segmenter:
         return self._stream.time
 
     @property
+    def speaker(self) -> str | None:
+        """The best guess at whose turn is open, or None if nobody is speaking."""
+        return shown(now[0]) if (now := self._stream.speaking()) else None
+
+    @property
     def voiceprints(self) -> dict[str, Voiceprint]:
-        """The voices of the closed turns' most recent speakers, ready to enrol. Only `broadcast` has them."""
-        return dict(self._roster.voiceprints) if self._roster else {}
+        """The voices of the closed turns' most recent speakers, ready to enrol. The papers' presets have none."""
+        heard, model = sorted(self._stream.voiceprints(), key=lambda voice: voice[0]), fingerprint(self.model)
+        if any(key < 0 and key not in self._names for _, key, _, _ in heard):  # as in a state that C has saved
+            self._names |= {key_of(name): name for name in self.speakers or ()}
+        return {
+            shown(self._names.get(key, key)): Voiceprint(vector, seconds, model)
+            for _, key, seconds, vector in heard
+            if key >= 0 or key in self._names
+        }
+
+    def voiceprint_of(self, speaker: str) -> Voiceprint | None:
+        """All that has been heard of a speaker, their open turn included."""
+        closed, now = self.voiceprints.get(speaker), self._stream.speaking()
+        if not now or shown(now[0]) != speaker or now[1] is None:
+            return closed
+        open_turn = Voiceprint(now[1], now[2], fingerprint(self.model))
+        return closed + open_turn if closed else open_turn
+
+    def rename(self, speaker: str, name: str) -> None:
+        """Show a speaker by a name in the stream's bank from now on, even where the voice alone would not earn it."""
+        if self.speakers is None or name not in self.speakers:
+            raise ValueError(f"this stream's bank has no speaker {name!r}")
+        self._names[key_of(name)] = name
+        self._stream.rename(key_of(speaker), key_of(name))
+
+    def skip_labels(self, n: int) -> None:
+        """Give no new speaker a number below `n`, as when a log already holds those."""
+        self._stream.skip_labels(n)
 
     def push(self, pcm: ArrayLike, speech: ArrayLike | None = None) -> list[Event]:
         """Take (samples,) or (samples, channels) of int16, int32, or floats in +-1, and return the events decided.
 
         A stream of frames takes (n_frames, n_features), and optionally a flag for each that says it holds `speech`.
         """
-        stream: Any = self._stream
         if self.frame_rate is not None:
             flags = None if speech is None else np.ascontiguousarray(speech, bool).reshape(-1).view(np.uint8)
-            raw = stream.push(as_frames(pcm), flags)
+            raw: Any = self._stream.push_rows(as_frames(pcm), flags, None)
         elif speech is not None:
             raise ValueError("speech flags are for a stream of frames")
-        elif (raw := stream.push(pcm)) is None:
-            raw = stream.push(tidy(pcm, self.channels))
+        elif (raw := self._stream.push(pcm)) is None:
+            raw = self._stream.push(tidy(pcm, self.channels))
         return [self._event(*event) for event in raw] if raw else []
 
     def finish(self) -> list[Event]:
         """End the stream, and return the events that were still open."""
         return [self._event(*event) for event in self._stream.finish()]
 
-    def _event(
-        self, kind: int, start: float, end: float, speaker: int, confidence: float, decided_at: float, voices: bytes
-    ) -> Event:
-        label, roster = speaker_label(speaker), self._roster
-        if kind == TURN:
-            return Turn(start, end, roster.turn(label, voices, end - start) if roster else label, decided_at)
-        if kind == CHANGE:
-            return Change(start, confidence, roster.change(label, voices) if roster else label, decided_at)
-        return Speech(start, kind == SPEECH_START, decided_at)
+    def _event(self, *raw: Any) -> Event:
+        if isinstance(name := raw[3], str):
+            self._names[key_of(name)] = name
+        return event_of(*raw[:-1])
