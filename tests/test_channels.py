@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -164,3 +166,15 @@ def test_the_commands(cli, tracks, tmp_path):
     assert_follows(ubmfast.read_rttm(tmp_path / "a.rttm")["call"])
     (tmp_path / "a.json").write_text('[{"start": 13.3, "end": 13.9, "text": "Yes."}]')
     assert json.loads(cli("label", tmp_path / "a.json", call, "--speaker-per-channel")[1])[0]["speaker"] == "SPEAKER_01"
+
+
+def test_a_live_call_goes_on_across_a_restart(tracks, tmp_path):
+    def run(samples, *options):
+        command = [sys.executable, "-m", "ubmfast", "segment", "-", "--raw", "s16le", "--rate", "16000", "--channels"]
+        command += ["2", "--state", tmp_path / "state", "-o", tmp_path / "live.rttm", *options]
+        return subprocess.run(command, input=to_int16(samples).tobytes(), capture_output=True, timeout=100)
+
+    for half in np.split(leaking(tracks), [round(9.2 * RATE)]):
+        assert run(half, "--speaker-per-channel").returncode == 0
+    assert_follows(ubmfast.read_rttm(tmp_path / "live.rttm")["stdin"])
+    assert b"saved with a speaker for each channel" in run(tracks).stderr

@@ -24,6 +24,7 @@ from ubmfast.cli.signals import handling
 from ubmfast.cli.statefile import StateFile
 from ubmfast.io.formats import Format
 from ubmfast.storage.files import sole_user
+from ubmfast.stream.channels import ChannelSegmenter
 from ubmfast.stream.configuration import configure
 from ubmfast.stream.events import Event
 from ubmfast.stream.feed import Feed
@@ -37,7 +38,8 @@ Inbox = queue.Queue[Delivery | Exception | None]
 
 def _new_segmenter(args: argparse.Namespace) -> Callable[[int, int], Any]:
     settings, model, bank = configure(args.preset, args.model, args.latency, args.speakers)
-    return partial(Segmenter, preset=settings, model=model, speakers=bank)
+    kind = ChannelSegmenter if args.speaker_per_channel else Segmenter
+    return partial(kind, preset=settings, model=model, speakers=bank)
 
 
 def _read(args: argparse.Namespace, layout: Layout | None, inbox: Inbox) -> None:

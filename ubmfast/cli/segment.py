@@ -7,10 +7,10 @@ from typing import cast
 from ubmfast.audio.names import is_feed_file, is_url
 from ubmfast.audio.raw import SAMPLE_BYTES
 from ubmfast.cli.batch import Batch
-from ubmfast.cli.inputs import recordings
 from ubmfast.cli.options import SECOND_PASS, Commands, add_listening
 from ubmfast.cli.plots import Plots
 from ubmfast.io.formats import FORMATS
+from ubmfast.recordings.inputs import recordings
 from ubmfast.storage.files import check_outputs
 
 # Suffixes that promise another program's format. Any other, such as .log, gets the default format.
@@ -83,8 +83,8 @@ def _is_live(args: argparse.Namespace) -> bool:
         raise ValueError("--raw and --state are live, so they have no second pass, plot, summary, JSON or TextGrid")
     if args.raw and (is_url(args.inputs[0]) or (args.track, args.program) != (None, None)):
         raise ValueError("--raw reads standard input or a file, and has no tracks")
-    if live and args.speaker_per_channel:
-        raise ValueError("--speaker-per-channel is for files")
+    if args.speaker_per_channel and args.channel is not None:
+        raise ValueError("--speaker-per-channel needs all channels, and --channel picks one")
     if args.jobs < 1:
         raise ValueError("--jobs must be at least 1")
     return live

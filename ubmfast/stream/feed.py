@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ubmfast.audio.clocks import Anchor, SourceClock
 from ubmfast.audio.source import OUTAGES, Delivery, Filler, Layout, Notice, silence
-from ubmfast.storage.archive import Arrays
+from ubmfast.storage.archive import Arrays, FormatError
 from ubmfast.stream import checkpoint
 from ubmfast.stream.events import Event, Speech, is_label
 from ubmfast.stream.listening import push_decoded
@@ -38,6 +38,8 @@ def _capture(segmenter: Any) -> Saved:
 def _restore(segmenter: Any, saved: Saved) -> None:
     if hasattr(segmenter, "restore"):
         segmenter.restore(*saved)
+    elif "call" in saved[0]:
+        raise FormatError("this state was saved with a speaker for each channel")
     else:
         checkpoint.restore(segmenter, *saved)
 

@@ -1,4 +1,4 @@
-"""The recordings that a command line names."""
+"""The recordings in some files and folders, each with the name that it has in results."""
 
 import os
 from collections import Counter
