@@ -106,6 +106,15 @@ class Gallery(Mapping[str, Voiceprint]):
         with self._changing() as speakers:
             self._take(speakers, name)
 
+    def save(self) -> None:
+        """Write the file now, even if it holds nobody yet."""
+        with self._changing():
+            pass
+
+    def refresh(self) -> None:
+        """Take in what other processes have changed. Streams that were given this bank follow at once."""
+        self._adopt(self._read())
+
     def match(
         self, vector: NDArray[np.float64], threshold: float | None = None, others: Sequence[NDArray[np.float64]] = ()
     ) -> Match:
