@@ -1,5 +1,7 @@
 import json
 import runpy
+import tracemalloc
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -88,3 +90,49 @@ def test_bad_rttm_names_the_cause(tmp_path, content, message):
     (tmp_path / "a.rttm").write_bytes(content)
     with pytest.raises(ValueError, match=message):
         read_rttm(tmp_path / "a.rttm")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_der_within_regions_agrees_with_pyannote(seed):
+    metrics = pytest.importorskip("pyannote.metrics.diarization")
+    from pyannote.core import Annotation, Segment, Timeline
+
+    rng, sides, annotations = np.random.default_rng(seed), [], []
+    for n_speakers in (4, 6):
+        edges = np.unique(rng.integers(0, 1000, 40)) / 10
+        sides.append([Turn(a, b, f"s{rng.integers(n_speakers)}") for a, b in pairwise(edges) if rng.random() < 0.8])
+        annotations.append(Annotation())
+        for turn in sides[-1]:
+            annotations[-1][Segment(turn.start, turn.end)] = turn.speaker
+    regions = [(60.0, 85.5), (10.0, 30.0), (20.0, 41.0)]
+    uem = Timeline([Segment(*region) for region in regions]).support()
+    expected = 100 * metrics.DiarizationErrorRate(collar=0.5)(*annotations, uem=uem)
+    assert ubmfast.score(*sides, uem=regions).der == pytest.approx(expected)
+
+
+def test_a_uem_leaves_out_errors_and_changes_beyond_it(cli, tmp_path):
+    reference, hypothesis, uem = (tmp_path / name for name in ("true.rttm", "said.rttm", "all.uem"))
+    reference.write_text(
+        "".join(FORMATS["rttm"].lines("news", [Turn(0, 10, "a"), Turn(10, 20, "b"), Turn(20, 30, "a")]))
+    )
+    hypothesis.write_text("".join(FORMATS["rttm"].lines("news", [Turn(0, 10, "x"), Turn(10, 40, "y")])))
+    assert "changes 2  FAR 0.0%  MDR 50.0%" in cli("score", reference, hypothesis)[1]
+    for text, said in {
+        "\ufeff;; the first half\r\nnews\t1\t0.0\t20.0\r\n": "changes 1  FAR 0.0%  MDR 0.0%  F1 1.000  DER 0.0%",
+        "sport 1 0 20": "no region for 1 of 1 recordings, such as news",
+        "news 1 20 5": "line 1: the region from 20 to 5 runs backwards",
+        "news,1,0,20": "line 1: a UEM line has four fields",
+    }.items():
+        uem.write_bytes(text.encode())
+        assert said in "".join(cli("score", reference, hypothesis, "--uem", uem)[1:])
+
+
+def test_memory_follows_the_input_when_every_turn_has_a_new_label():
+    reference, hypothesis = ([Turn(4 * n + late, 4 * n + 4 + late, f"s{n}") for n in range(20_000)] for late in (0, 1))
+    ubmfast.score(reference[:9], hypothesis[:9])  # imports scipy
+    tracemalloc.start()
+    der = ubmfast.score(reference, hypothesis, collar=0).der
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert der == pytest.approx(25, abs=0.01)
+    assert peak < 50e6

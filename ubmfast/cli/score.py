@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ubmfast.cli.messages import complain
 from ubmfast.cli.options import Commands
-from ubmfast.io.rttm import read_turns
-from ubmfast.scoring import Score, score
+from ubmfast.io.rttm import read_turns, read_uem
+from ubmfast.scoring import Score, Span, score
 from ubmfast.stream.events import Turn
 
 
@@ -19,6 +19,7 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--collar", type=float, default=0.25, metavar="S", help="each side of a boundary (default: 0.25)"
     )
+    parser.add_argument("--uem", type=Path, help="score only the regions in this UEM file, or folder of them")
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
     parser.set_defaults(run=run)
 
@@ -27,6 +28,15 @@ def _by_stem(recordings: dict[str, list[Turn]]) -> dict[str, list[Turn]]:
     """Without their folders, if that still tells them apart."""
     stems = {name.rpartition("/")[2]: turns for name, turns in recordings.items()}
     return stems if len(stems) == len(recordings) else recordings
+
+
+def _regions(path: Path, names: list[str]) -> dict[str, list[Span]]:
+    """Of each recording, by its name or else its stem."""
+    listed = read_uem(path)
+    regions = {name: listed.get(name) or listed.get(name.rpartition("/")[2], []) for name in names}
+    if missing := [name for name in names if not regions[name]]:
+        raise ValueError(f"{path}: no region for {len(missing)} of {len(names)} recordings, such as {missing[0]}")
+    return regions
 
 
 def run(args: argparse.Namespace) -> int:
@@ -43,7 +53,9 @@ def run(args: argparse.Namespace) -> int:
         complain(
             f"{len(missing)} of {len(reference)} recordings, such as {missing[0]}, have no hypothesis; scored as empty"
         )
-    scores = (score(turns, hypothesis.get(name, []), args.tolerance, args.collar) for name, turns in reference.items())
+    regions = _regions(args.uem, list(reference)) if args.uem else {}
+    limits = args.tolerance, args.collar
+    scores = (score(turns, hypothesis.get(name, []), *limits, regions.get(name)) for name, turns in reference.items())
     total = sum(scores, Score())
     figures = {name: getattr(total, name) for name in ("changes", "far", "mdr", "f1", "der")}
     print(json.dumps(figures) if args.json else total)

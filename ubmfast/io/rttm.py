@@ -1,7 +1,9 @@
-"""Reading speaker turns from RTTM files."""
+"""Reading speaker turns from RTTM files, and the regions to score from UEM files."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from ubmfast.audio.folders import find_files
 from ubmfast.speakers.gallery import rttm_field
@@ -13,6 +15,8 @@ OTHER_TYPES = {
     "A/P", "SPKR-INFO",
 }  # fmt: skip
 LATEST = 1e9  # seconds
+
+Entry = TypeVar("Entry")
 
 
 def _seconds(field: str) -> float:
@@ -37,18 +41,41 @@ def _parse(fields: list[str]) -> tuple[str, Turn]:
     return fields[1], Turn(max(0.0, onset), onset + duration, fields[7])
 
 
-def read_rttm(path: PathLike) -> dict[str, list[Turn]]:
-    """The sorted turns of each recording id. Turns of no length are left out."""
-    recordings: dict[str, list[Turn]] = {}
+def _read_lines(path: PathLike, parse: Callable[[list[str]], tuple[str, Entry]]) -> dict[str, list[Entry]]:
+    recordings: dict[str, list[Entry]] = {}
     for number, line in enumerate(read_text(path).splitlines(), 1):
         fields = line.lstrip("\ufeff").split()  # files joined end to end keep their byte-order marks
-        if not fields or fields[0][0] in ";#" or fields[0].upper() in OTHER_TYPES:
+        if not fields or fields[0][0] in ";#" or (parse is _parse and fields[0].upper() in OTHER_TYPES):
             continue
         try:
-            recording, turn = _parse(fields)
+            recording, entry = parse(fields)
         except ValueError as error:
             raise ValueError(f"{path}, line {number}: {error}") from None
-        recordings.setdefault(recording, []).append(turn)
+        recordings.setdefault(recording, []).append(entry)
+    return recordings
+
+
+def _parse_region(fields: list[str]) -> tuple[str, tuple[float, float]]:
+    if len(fields) != 4:
+        raise ValueError("a UEM line has four fields with spaces between: the id, the channel, the start and the end")
+    start, end = _seconds(fields[2]), _seconds(fields[3])
+    if not 0 <= start <= end:
+        raise ValueError(f"the region from {fields[2]} to {fields[3]} runs backwards; give its end, not its length")
+    return fields[0], (start, end)
+
+
+def read_uem(path: Path) -> dict[str, list[tuple[float, float]]]:
+    """The regions of each recording id, from a file or from the .uem files below a folder."""
+    regions: dict[str, list[tuple[float, float]]] = {}
+    for file in find_files(path, {".uem"}) if path.is_dir() else [path]:
+        for recording, found in _read_lines(file, _parse_region).items():
+            regions.setdefault(recording, []).extend(found)
+    return regions
+
+
+def read_rttm(path: PathLike) -> dict[str, list[Turn]]:
+    """The sorted turns of each recording id. Turns of no length are left out."""
+    recordings = _read_lines(path, _parse)
     return {name: sorted(turn for turn in turns if turn.duration > 0) for name, turns in recordings.items()}
 
 
