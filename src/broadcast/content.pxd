@@ -80,8 +80,8 @@ cdef inline void review(OnAir* self, Turns* clock) noexcept nogil:
         for other in range(N_KINDS):
             if votes[other] > votes[kind]:
                 kind = other
-        if self.kind >= 0 and (was_speech or not clock.speaking):
-            if votes[self.kind] or (was_speech and n_speech) or 2 * votes[kind] < self.window:
+        if self.kind != NOT_KNOWN and (was_speech or not clock.speaking):
+            if votes[max(self.kind, 0)] or (was_speech and n_speech) or 2 * votes[kind] < self.window:
                 return
     self.kind = kind
     turns.emit(clock, CONTENT, tick, tick, <Content>kind)

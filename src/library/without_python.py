@@ -10,7 +10,9 @@ from pathlib import Path
 
 PRELUDE = """\
 #include <stddef.h>
+#include <time.h>
 typedef ptrdiff_t Py_ssize_t;
+#define PY_LONG_LONG long long
 #define CYTHON_INLINE inline
 #define CYTHON_UNUSED __attribute__((unused))
 #define CYTHON_UNUSED_VAR(x) (void)(x)
@@ -25,7 +27,8 @@ def plain(translated: str) -> str:
     sections = dict(zip(parts[::2], parts[1::2], strict=True))
     includes = head.partition("/* Early includes */")[2].partition("#ifdef _OPENMP")[0]
     declarations = sections["module_declarations"][sections["module_declarations"].index("/* Module declarations") :]
-    return PRELUDE + includes + sections["type_declarations"] + declarations + sections["module_code"]
+    code = sections["string_decls"] + sections["module_code"]
+    return PRELUDE + includes + sections["type_declarations"] + declarations + code
 
 
 Path(sys.argv[2]).write_text(plain(Path(sys.argv[1]).read_text("utf-8")), "utf-8")

@@ -1,0 +1,145 @@
+"""The C library, built and installed as the manual says, against the Python package.
+
+.ci/arm and .ci/sanitize run these too, with the variables below.
+"""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import crowds
+import numpy as np
+import pytest
+import soxr
+from signals import RATE, cut, push_all, to_int16, write_wav
+
+import ubmfast
+from ubmfast import Segmenter, Turn, native
+from ubmfast.models.files import shipped_file
+
+ROOT = Path(__file__).parents[1]
+STORED = ROOT / "tests" / "stored"
+MESON_OPTIONS = shlex.split(os.environ.get("LIBRARY_MESON_OPTIONS", ""))
+COMPILER = shlex.split(os.environ.get("LIBRARY_CC", "cc"))
+EMULATOR = shlex.split(os.environ.get("LIBRARY_EMULATOR", ""))
+FUZZ_ROUNDS = int(os.environ.get("LIBRARY_FUZZ_ROUNDS", "150"))
+as_shipped = pytest.mark.skipif(bool(MESON_OPTIONS), reason="is about the usual build")
+
+
+def run(*command, given=None, **variables):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = {**os.environ, "PATH": path, **{name: str(value) for name, value in variables.items()}}
+    done = subprocess.run(list(map(str, command)), input=given, capture_output=True, env=env, timeout=900)
+    assert done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")
+    return done.stdout.decode()
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    if not shutil.which("pkg-config"):
+        pytest.skip("needs pkg-config")
+    build, prefix = tmp_path_factory.mktemp("build"), tmp_path_factory.mktemp("prefix")
+    run("meson", "setup", build, ROOT, "-Dpython=false", "--prefix", prefix, "--libdir", "lib", *MESON_OPTIONS)
+    run("meson", "install", "-C", build)
+    return prefix
+
+
+@pytest.fixture
+def compiled(prefix, tmp_path):
+    """Compiles a program against the installed library, and returns the command that runs it."""
+
+    def make(source, *packages, static=False):
+        flags = run("pkg-config", "--cflags", "--libs", "ubmfast", *packages, PKG_CONFIG_PATH=prefix / "lib/pkgconfig")
+        link = ["-l:libubmfast.a", "-Wl,--wrap=calloc,--as-needed", "-pthread"] if static else []
+        link = [f"-Wl,-rpath,{prefix / 'lib'}", *link, *flags.split(), "-lm"]
+        run(*COMPILER, "-O1", "-Wall", "-Wextra", "-Werror", ROOT / source, "-o", tmp_path / "program", *link)
+        return [*EMULATOR, tmp_path / "program"]
+
+    return make
+
+
+@pytest.fixture
+def speech(bulletin, tmp_path):
+    to_int16(bulletin).tofile(tmp_path / "speech")
+    return tmp_path / "speech"
+
+
+def test_the_header_keeps_its_promises(compiled, speech):
+    release, isa = run(*compiled("tests/library/promises.c", static=True), speech).split()
+    assert release == version("ubmfast")
+    assert EMULATOR or isa == native.ISA
+
+
+@pytest.mark.parametrize(
+    ("preset", "rate", "channels"), [("broadcast", 48000, 2), ("broadcast", 16000, 1), ("lite", 44100, 2), ("paper", 8000, 1)]
+)  # fmt: skip
+def test_the_example_gives_pythons_turns(prefix, bulletin, preset, rate, channels):
+    pcm = to_int16(np.outer(soxr.resample(bulletin, RATE, rate), [0.9, 0.5][:channels]))
+    lines = [
+        f"SPEAKER stdin 1 {turn.start:.3f} {turn.duration:.3f} <NA> <NA> {turn.speaker} <NA> <NA>"
+        for turn in ubmfast.segment(pcm, rate, preset).turns
+    ]
+    assert len(lines) > 1
+    for isa in native.AVAILABLE[: 1 if EMULATOR else None]:
+        command = *EMULATOR, prefix / "bin/ubmfast-listen", rate, channels, preset
+        assert run(*command, given=pcm.tobytes(), UBMFAST_ISA=isa).splitlines() == lines
+
+
+@pytest.mark.parametrize("preset", ["broadcast", "lite"])
+def test_a_state_and_a_bank_go_from_python_to_c_and_back(compiled, cli, bulletin, truth, tmp_path, preset):
+    bank, state = STORED / "crowd-bank-1.npz" if preset == "broadcast" else None, STORED / f"crowd-state-1-{preset}.npz"
+    for stored, pack in [(state, "state"), (bank, "bank")][: 1 + bool(bank)]:
+        assert cli("export", stored, "-o", tmp_path / pack)[0] == 0
+        assert (tmp_path / pack).stat().st_mode & 0o777 == 0o600
+    middle, last = np.array_split(crowds.halves(bulletin, truth)[1], 2)
+    middle.tofile(tmp_path / "samples")
+    files = tmp_path / "state", tmp_path / "bank" if bank else "", tmp_path / "samples", tmp_path / "next"
+    rows = [line.split("\t") for line in run(*compiled("tests/library/resume.c"), preset, *files).splitlines()]
+    turns = [
+        Turn(float(start), float(end), name or f"SPEAKER_{int(number):02d}", float(decided_at))
+        for kind, start, end, number, name, decided_at in rows
+        if kind == "3"
+    ]
+    unbroken = Segmenter.load(state, speakers=bank)
+    assert turns == [event for event in unbroken.push(middle) if isinstance(event, Turn)]
+    assert not bank or "Low Voice" in [turn.speaker for turn in turns]
+    resumed = Segmenter.load(tmp_path / "next", speakers=bank and tmp_path / "bank")
+    assert list(resumed.voiceprints) == list(unbroken.voiceprints)
+    found, wanted = ([e for e in push_all(each, last) if isinstance(e, Turn)] for each in (resumed, unbroken))
+    assert found == wanted
+
+
+@pytest.mark.parametrize("name", ["encoder", "ubm"])
+def test_forged_packs_are_refused_or_run(compiled, cli, speech, bulletin, truth, tmp_path, name):
+    bank = ubmfast.SpeakerBank(tmp_path / "bank", create=True)
+    for index in (0, 1):
+        bank.enroll(truth[index].speaker, cut(bulletin, truth[index]), sample_rate=RATE)
+    cli("export", bank.path, "-o", tmp_path / "pack")
+    packs = [shipped_file(name), tmp_path / "pack"][: 1 + (name == "encoder")]
+    accepted = run(*compiled("tests/library/fuzz.c"), FUZZ_ROUNDS, speech, *packs).split()[: 1 + len(packs)]
+    assert all(0 < int(count) < FUZZ_ROUNDS for count in accepted)
+
+
+@as_shipped
+def test_it_is_small_needs_only_libc_and_shows_only_its_header(prefix):
+    library = prefix / "lib/libubmfast.so"
+    assert library.stat().st_size < 3_000_000
+    assert all(name.startswith(("libc.", "libm.", "ld-")) for name in re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", library)))
+    declared = set(re.findall(r"\b(ubmfast_\w+)\(", (prefix / "include/ubmfast.h").read_text()))
+    assert set(run("nm", "-Dj", "--defined-only", library).split()) == declared
+    assert not {"abort", "exit", "malloc", "realloc"} & set(re.findall(r"\w+", run("nm", "-Duj", library)))
+
+
+@as_shipped
+def test_gstreamer_feeds_it(compiled, bulletin, truth, tmp_path):
+    if subprocess.run(["pkg-config", "--exists", "gstreamer-app-1.0"], timeout=60).returncode:
+        pytest.skip("needs GStreamer's headers")
+    recording = write_wav(tmp_path / "news.wav", soxr.resample(bulletin, RATE, 48000), 48000)
+    lines = run(*compiled("examples/gstreamer.c", "gstreamer-app-1.0"), f"filesrc location={recording} ! decodebin")
+    turns = [Turn(float(start), float(end), speaker) for start, end, speaker in map(str.split, lines.splitlines())]
+    assert ubmfast.score(truth, turns).der < 0.02
