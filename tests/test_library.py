@@ -129,7 +129,10 @@ def test_forged_packs_are_refused_or_run(compiled, cli, speech, bulletin, truth,
 def test_it_is_small_needs_only_libc_and_shows_only_its_header(prefix):
     library = prefix / "lib/libubmfast.so"
     assert library.stat().st_size < 3_000_000
-    assert all(name.startswith(("libc.", "libm.", "ld-")) for name in re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", library)))
+    assert all(
+        name.startswith(("libc.", "libm.", "ld-"))
+        for name in re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", library))
+    )
     declared = set(re.findall(r"\b(ubmfast_\w+)\(", (prefix / "include/ubmfast.h").read_text()))
     assert set(run("nm", "-Dj", "--defined-only", library).split()) == declared
     assert not {"abort", "exit", "malloc", "realloc"} & set(re.findall(r"\w+", run("nm", "-Duj", library)))
