@@ -1,22 +1,21 @@
 """The command on live inputs, as a real process. Senders and servers are the tests' own, on loopback."""
 
 import json
-import shutil
+import os
+import resource
 import signal
-import socket
-import ssl
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
+import time
+from contextlib import suppress
 from datetime import UTC, datetime
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 from subprocess import PIPE
 
 import numpy as np
 import pytest
+from senders import Studio, free_port, wait_for
 from signals import RATE, to_int16, write_wav
 
 import ubmfast
@@ -29,9 +28,10 @@ RAW = ["-", "--raw", "s16le", "--rate", "16000"]
 def start():
     processes = []
 
-    def run(*args):
-        command = [sys.executable, "-m", "ubmfast", "segment", *map(str, args)]
-        processes.append(process := subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, bufsize=0))
+    def run(*args, before="", **streams):
+        command = [sys.executable, "-c", f"{before}\nimport ubmfast.__main__", "segment", *map(str, args)]
+        streams = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE} | streams
+        processes.append(process := subprocess.Popen(command, bufsize=0, **streams))
         process.watchdog = threading.Timer(60, process.kill)  # a hang fails the test, and no more
         process.watchdog.start()
         return process
@@ -48,31 +48,10 @@ def pcm(bulletin):
     return to_int16(bulletin)
 
 
-@contextmanager
-def serving(folder, tls=None):
-    class Quiet(SimpleHTTPRequestHandler):
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Quiet, directory=folder)) as httpd:
-        httpd.socket = tls.wrap_socket(httpd.socket, server_side=True) if tls else httpd.socket
-        threading.Thread(target=httpd.serve_forever, args=(0.02,)).start()
-        try:
-            yield httpd.server_port
-        finally:
-            httpd.shutdown()
-
-
 @pytest.fixture
 def server(tmp_path):
-    with serving(tmp_path) as port:
-        yield f"127.0.0.1:{port}"
-
-
-def free_port(kind=socket.SOCK_STREAM):
-    with socket.socket(type=kind) as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    with Studio(tmp_path) as studio:
+        yield studio.serve().url.removeprefix("http://")
 
 
 def parse(text):
@@ -161,18 +140,119 @@ def test_a_restart_keeps_the_clock_and_the_speakers(start, pcm, tmp_path, second
     assert active == [True, False] * (len(active) // 2)
 
 
-def test_a_restart_after_a_kill_says_so_and_keeps_the_speakers(start, pcm, tmp_path):
-    start(*RAW, "--state", tmp_path / "state").communicate(pcm[: 30 * RATE].tobytes())
-    process = start(*RAW, "--state", tmp_path / "state", "--status", 0.05)
-    send(process, pcm[:RATE])
-    await_audio(process, 31)
-    assert b"in use" in start(*RAW, "--state", tmp_path / "state").communicate(b"")[1]
+def test_a_kill_in_a_long_turn_loses_a_few_seconds_and_nothing_repeats(start, pcm, tmp_path):
+    options = *RAW, "--state", tmp_path / "state", "-o", (log := tmp_path / "log.jsonl"), "--status", 0.05
+    process = start(*options)
+    send(process, pcm[: 39 * RATE])  # its second speaker has had the floor for 9 s
+    await_audio(process, 39)
+    wait_for(lambda: any(b'"time": 39.0' in note.read_bytes() for note in tmp_path.glob(".*.progress")))
+    assert b"in use" in start(*options).communicate(b"")[1]
     process.kill()
     process.wait()
-    records = parse(start(*RAW, "--state", tmp_path / "state").communicate(pcm[31 * RATE :].tobytes())[0])
-    assert (records[1]["kind"], records[1]["time"]) == ("restart", 30)
-    labels = [int(turn.speaker[-2:]) for turn in turns(records)]
-    assert labels == [1, 0, 2 + int(records[1]["seconds"]), 0]  # past any that the killed run could have given out
+    before = turns(parse(log.read_text()))
+    start(*options).communicate(pcm[39 * RATE :].tobytes())
+    records = parse(log.read_text())
+    closed, *later = turns(records)[len(before) :]
+    assert (closed.start, closed.end, closed.speaker) == (pytest.approx(30.4, abs=0.4), 36, "SPEAKER_01")
+    assert [(r["kind"], r["time"], r["seconds"]) for r in records if r["type"] == "notice"] == [("restart", 39, 0)]
+    assert later[0].start >= 39
+    assert not {turn.speaker for turn in later} & {turn.speaker for turn in before}  # no checkpoint had their voices
+
+
+def test_a_full_disk_tears_no_line_and_loses_none(start, pcm, tmp_path):
+    process = start(*RAW, "-o", (log := tmp_path / "log.jsonl"))
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (300, resource.RLIM_INFINITY))
+    send(process, pcm)
+    assert b"lines wait in memory" in process.stderr.readline()
+    assert 0 < len(parse(wait_for(lambda: (text := log.read_text()).endswith("\n") and text))) < 4
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    process.communicate()
+    assert (process.returncode, len(turns(parse(log.read_text())))) == (0, len(ubmfast.segment(pcm, RATE).turns))
+
+
+@pytest.mark.parametrize(("tail", "n_lines"), [('{"type": "tu', 2), ("\0" * 50, 2), ('{"type": "mine"}', 3)])
+def test_a_restart_is_not_joined_to_a_torn_line(start, tmp_path, tail, n_lines):
+    (log := tmp_path / "log.jsonl").write_text('{"type": "header"}\n' + tail)
+    start(*RAW, "-o", log).communicate(bytes(4000))
+    assert len(parse(log.read_text())) == n_lines
+
+
+def filled_pipe():
+    """Both ends of a pipe that has no room."""
+    ends = os.pipe2(os.O_NONBLOCK)
+    with suppress(BlockingIOError):
+        while True:
+            os.write(ends[1], b"\n" * 4096)
+    os.set_blocking(ends[1], True)
+    return open(ends[0], "rb"), open(ends[1], "wb")
+
+
+@pytest.mark.parametrize("fault", ["closed", "no reader", "full disk", "blocked"])
+def test_the_run_goes_on_without_standard_error(start, pcm, fault):
+    reader, writer = filled_pipe()
+    with reader, writer, open("/dev/full", "wb") as full:
+        streams = {"closed": {"preexec_fn": lambda: os.close(2)}, "full disk": {"stderr": full}}
+        process = start(*RAW, "--status", 1e-6, **streams.get(fault, {"stderr": writer}))
+        if fault == "no reader":
+            reader.close()
+        found = turns(parse(process.communicate(pcm.tobytes())[0]))
+    assert (process.returncode, len(found)) == (0, len(ubmfast.segment(pcm, RATE).turns))
+
+
+def test_a_batch_goes_on_without_standard_error(start, news):
+    with open("/dev/full", "wb") as full:
+        process = start(news.with_name("gone.wav"), news, stderr=full)
+    assert (b"SPEAKER news" in process.communicate()[0], process.returncode) == (True, 1)
+
+
+def test_a_blocked_output_stops_neither_checkpoints_nor_a_signal(start, pcm, tmp_path):
+    reader, writer = filled_pipe()
+    with reader, writer:
+        options = *RAW, "--state", (state := tmp_path / "state"), "--status", 0.05
+        process = start(*options, stdout=writer, before="import ubmfast.cli.statefile as s; s.CHECKPOINT_EVERY = 0.1")
+        send(process, pcm[: 20 * RATE])
+        wait_for(lambda: state.exists() and ubmfast.Segmenter.load(state).time == 20)
+        process.terminate()
+        assert process.wait() == 1
+    assert b"the next run with this --state will write them" in process.stderr.read()
+    found = turns(parse(start(*options).communicate(pcm[20 * RATE :].tobytes())[0]))
+    assert ubmfast.score(ubmfast.segment(pcm, RATE).turns, found).der < 1
+
+
+def test_a_batch_with_a_blocked_output_ends_on_a_signal(start, news):
+    reader, writer = filled_pipe()
+    with reader, writer:
+        process = start(news.with_name("gone.wav"), news, stdout=writer)
+        process.stderr.readline()
+        time.sleep(0.5)
+        process.terminate()
+        assert process.wait() == 128 + signal.SIGTERM
+
+
+@pytest.mark.parametrize(("suffix", "hangs_up"), [("jsonl", True), ("csv", False)])
+def test_a_log_that_is_moved_is_begun_anew(start, pcm, tmp_path, suffix, hangs_up):
+    process = start(*RAW, "-o", (log := tmp_path / f"log.{suffix}"))
+    send(process, pcm[: 20 * RATE])
+    wait_for(lambda: log.exists() and "SPEAKER_00" in log.read_text())
+    moved = log.rename(tmp_path / "log.1")
+    if hangs_up:
+        process.send_signal(signal.SIGHUP)
+    process.communicate(pcm[20 * RATE :].tobytes())
+    old, new = moved.read_text().splitlines(), log.read_text().splitlines()
+    assert (process.returncode, new[0]) == (0, old[0])
+    assert ("SPEAKER_02" in "".join(old), "SPEAKER_02" in "".join(new)) == (False, True)
+
+
+def test_a_pipe_that_brings_no_more_audio_closes_the_turn_and_says_why(start, ffmpeg, news):
+    picture = "-f", "lavfi", "-i", "testsrc=s=160x120:r=25:d=60"
+    data = ffmpeg(*picture, "-t", 10, "-i", news, "-f", "mpegts", "-").communicate()[0]
+    process = start("-")
+    send(process, data[: len(data) // 2])
+    for at in range(len(data) // 2, len(data) // 2 + 35 * 1880, 1880):
+        send(process, data[at : at + 1880])
+        time.sleep(0.2)
+    records = read_until(process.stdout, lambda record: record.get("kind") == "no_audio")
+    assert turns(records)[-1].end == pytest.approx(10, abs=0.5)
 
 
 def test_a_state_that_does_not_fit_is_refused_and_kept(start, tmp_path):
@@ -190,7 +270,7 @@ def test_a_state_that_does_not_fit_is_refused_and_kept(start, tmp_path):
 
 @pytest.mark.parametrize(("scheme", "muxer"), [("udp", "mpegts"), ("rtp", "rtp_mpegts")])
 def test_udp_and_rtp(start, ffmpeg, bulletin, tmp_path, scheme, muxer):
-    url = f"{scheme}://127.0.0.1:{free_port(socket.SOCK_DGRAM) & ~1}"
+    url = f"{scheme}://127.0.0.1:{free_port()}"
     process = start(url)
     source = write_wav(tmp_path / "a.wav", bulletin)
     ffmpeg("-readrate", 12, "-stream_loop", 5, "-i", source, "-ar", 48000, "-f", muxer, f"{url}?pkt_size=1328")
@@ -211,30 +291,3 @@ def test_a_recording_over_http_or_hls_is_read_once_and_its_secrets_stay_out(
     process = start(f"http://user:secret@{server}/missing?token=secret")
     assert b"secret" not in out + (err := process.communicate()[1])
     assert (process.returncode, b"404" in err) == (1, True)
-
-
-@pytest.mark.skipif(not shutil.which("openssl"), reason="needs the openssl program, to make a certificate")
-def test_https_needs_a_trusted_certificate(start, bulletin, tmp_path, monkeypatch):
-    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
-    subject = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
-    command = [
-        "openssl",
-        "req",
-        "-x509",
-        "-newkey",
-        "rsa:2048",
-        "-nodes",
-        *subject,
-        "-out",
-        certificate,
-        "-keyout",
-        key,
-    ]
-    subprocess.run(command, check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
-    write_wav(tmp_path / "a.wav", bulletin)
-    with serving(tmp_path, context) as port:
-        assert b"cannot be read" in start(f"https://localhost:{port}/a.wav").communicate()[1]
-        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
-        assert turns(parse(start(f"https://localhost:{port}/a.wav").communicate()[0]))

@@ -10,14 +10,16 @@ from av.stream import Discard
 
 from ubmfast.audio.files import stream_options
 from ubmfast.audio.lengths import samples_after
-from ubmfast.audio.link import Link, explained
+from ubmfast.audio.link import PATIENCE, Link, explained
 from ubmfast.audio.programs import programmes
 from ubmfast.audio.source import AudioError, Notice
 from ubmfast.audio.tables import TableWatch
 from ubmfast.audio.tape import Tape, chunks
 from ubmfast.audio.tuner import Tuner
 
-LONGEST_PREVIEW = 16 << 20  # bytes; a multiplex names its programmes every 2 s, at up to 60 Mbit/s
+LONGEST_PREVIEW = 16 << 20  # bytes; 2 s of a multiplex of 60 Mbit/s
+NAMES_EVERY = 3.0  # seconds within which a multiplex repeats its programmes' names, if it has any
+LAST_RUN = 1 << 16  # bytes that the last two runs of audio frames may take
 MOST_DAMAGED = 50  # packets in a row, after which the codec may have changed unannounced
 TABLES_EVERY = 0.6  # seconds within which a multiplex repeats its tables of tracks
 
@@ -36,7 +38,8 @@ class Demuxer:
         self._routes: dict[Any, list[Tuner]] = {}
         self._tuned: tuple[Tuner, ...] = ()
         self._missed_a_table = False
-        self._heard_until: dict[Tuner, int] = {}  # the byte at which each last had audio
+        self._part_start = 0
+        self._heard_until: dict[Tuner, tuple[int, ...]] = {}  # the bytes at which each had its last two runs of frames
 
     def read(self, link: Link) -> Iterator[None]:
         """Yields after each packet. What it brought is then in the tuners' timelines."""
@@ -61,7 +64,7 @@ class Demuxer:
                     if format_name == "mpegts" and not link.is_live:
                         self._learn_numbers(tape, link)
                     options = self._probe_size(tape) if link.is_datagrams else stream_options(tape)
-                    tape.find_splice = watch.find_change
+                    tape.find_splice, self._part_start = watch.find_change, tape.position
                     with link.open(format_name, **options) as container:
                         if container.format.name != "mpegts":
                             tape.find_splice = None
@@ -72,6 +75,7 @@ class Demuxer:
                 link.complaint = str(error) if link.is_datagrams else ""
             if not (tape.is_at_splice() or link.is_datagrams or link.segment) or not (splice := tape.next_part()):
                 break
+            link.clock = splice.clock
             for tuner in self.tuners:
                 tuner.timeline.interrupt(splice.missed)
         if tape.failure:
@@ -88,8 +92,11 @@ class Demuxer:
         named = [t for t in self.tuners if not str(t.selection.program or 0).isdecimal() and not t.n_frames]
         if named and not self.is_transport_stream:
             with tape.previewing(LONGEST_PREVIEW), link.open("mpegts") as container, suppress(av.FFmpegError):
-                for _ in container.demux():
-                    if all(each.name for each in programmes(container)):
+                firsts: dict[int, float] = {}
+                for packet in container.demux():
+                    time = float((packet.pts or 0) * packet.time_base)
+                    is_late = packet.pts and abs(time - firsts.setdefault(packet.stream_index, time)) > NAMES_EVERY
+                    if is_late or all(each.name for each in programmes(container)):
                         break
                 for tuner in named:
                     tuner.tune(container, link)
@@ -139,6 +146,7 @@ class Demuxer:
                 last = packet if packet.size else last
                 self._decode(packet, link)
                 yield
+            self.retune()  # a choice that failed can now list all the names
             if link.file and last and last.pos and name in ("aiff", "au", "caf", "w64"):
                 last.stream.codec_context.flush_buffers()
                 for packet in samples_after(link.file, last):
@@ -179,13 +187,14 @@ class Demuxer:
         timestamps = [frame.time for frame in frames]
         for tuner in tuners:
             tuner.take(frames, timestamps, packet)
-            if frames and self.is_transport_stream:
-                self._heard_until[tuner] = link.source.position  # type: ignore[union-attr]
+            if frames and (at := packet.pos):
+                self._heard_until[tuner] = *self._heard_until.get(tuner, ())[-1:], self._part_start + at
 
     def _note_early_ends(self, n_bytes: int) -> None:
+        """Say so if, going by the bit rate so far, the input outlasts the audio by more than a few seconds."""
         for tuner in self.tuners:
             tuner.timeline.decide(final=True)
-            heard = self._heard_until.get(tuner, n_bytes)
-            if (n_bytes - heard) * tuner.timeline.position > heard * 5.0:  # about 5 s, at the same bit rate
+            heard = self._heard_until.get(tuner, [n_bytes])[0]  # a muxer may keep the very last run for the end
+            if (n_bytes - heard - LAST_RUN) * tuner.timeline.position > heard * PATIENCE:
                 cause = f": {tuner.fault}" if tuner.fault else ""
                 tuner.timeline.note(Notice("no_audio", f"the audio stops here, though the input goes on{cause}"))

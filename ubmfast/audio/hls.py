@@ -1,6 +1,7 @@
 """Following an HLS playlist. Segments are numbered, so each is fetched once, whatever happens to the connection."""
 
 import os
+import re
 import time
 from collections.abc import Iterator
 from contextlib import closing
@@ -81,11 +82,13 @@ def _decrypted(data: bytes, key: bytes, iv: int) -> bytes:
             raise AudioError("a segment cannot be decrypted") from None
 
 
-def _without_tags(data: bytes) -> bytes:
-    """Segments of bare AAC or MP3 start with ID3 tags, which a decoder would take for damage in mid-stream."""
-    while data.startswith(b"ID3") and len(data) >= 10:
-        data = data[10 + sum(byte << 7 * place for place, byte in enumerate(data[9:5:-1])) :]
-    return data
+def _without_tags(data: bytes) -> tuple[bytes, float | None]:
+    """Segments of bare AAC or MP3 give their time in ID3 tags, which a decoder would take for damage in mid-stream."""
+    end = 0
+    while data.startswith(b"ID3", end) and len(data) >= end + 10:
+        end += 10 + sum(byte << 7 * place for place, byte in enumerate(data[end + 9 : end + 5 : -1]))
+    stamp = re.search(rb"(?s)com.apple.streaming.transportStreamTimestamp\x00(.{8})", data[:end])
+    return data[end:], int.from_bytes(stamp[1]) / 90_000 if stamp else None
 
 
 class Follower:
@@ -127,7 +130,7 @@ class Follower:
         is_new = is_first or self._missed != 0 or segment.is_discontinuous
         is_new = is_new or not self._last or segment.header != self._last.header
         try:
-            data = _without_tags(self._fetch(segment.media))
+            data, clock = _without_tags(self._fetch(segment.media))
             data = (self._fetch(segment.header) if segment.header and is_new else b"") + data
         except AudioError:
             self._n_failures += 1
@@ -136,7 +139,7 @@ class Follower:
                 self._missed = None if self._missed is None else self._missed + segment.seconds
             raise
         if is_new:
-            yield Splice(self._missed)
+            yield Splice(self._missed, clock)
         self._last, self._missed, self._n_failures = segment, 0.0, 0
         for start in range(0, len(data), READ_SIZE):
             yield data[start : start + READ_SIZE]

@@ -29,8 +29,8 @@ DEEPEST = 4  # playlists that name playlists
 
 def check_scheme(url: str) -> None:
     if is_url(url) and scheme(url) not in SCHEMES:
-        way = f"ffmpeg -i '{shown(url)}' -map 0:a -c copy -f mpegts - | ubmfast segment -"
-        raise ValueError(f"{shown(url)}: this protocol is not built in; pipe it in, with its whole address: {way}")
+        way = "ffmpeg -f data -i ADDRESS -map 0 -c copy -f data - | ubmfast segment -"
+        raise ValueError(f"{shown(url)}: this protocol is not built in; pipe it in: {way}")
 
 
 def _by_ffmpeg(url: str) -> Link:

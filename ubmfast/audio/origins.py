@@ -35,6 +35,8 @@ def _frame_rate(container: InputContainer, link: Link, is_drop_frame: bool) -> f
 def _origin(container: InputContainer, link: Link, track: av.AudioStream) -> Anchor | None:
     if container.format.name == "mpegts":
         return Anchor(0, period=MPEG_PERIOD)
+    if link.clock is not None:
+        return Anchor(link.clock, period=MPEG_PERIOD)
     if link.segment and container.format.name.startswith("mov"):
         return Anchor(0)
     tags = {key: value for part in (*container.streams, container) for key, value in part.metadata.items()}

@@ -1,6 +1,7 @@
 """Choosing a programme and a track by what they are, whichever came first down the wire."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import av
 from av.container import InputContainer
@@ -17,6 +18,12 @@ class Programme:
 
     def __str__(self) -> str:
         return f"{self.number} ({self.name})" if self.name else str(self.number)
+
+
+class Choice(NamedTuple):
+    programme: int
+    track: int  # within it
+    was_alone: bool  # a lone programme may be renumbered, as when a spare encoder takes over
 
 
 def programmes(container: InputContainer) -> list[Programme]:
@@ -44,23 +51,23 @@ def listing(found: list[Programme]) -> str:
     return ", ".join(map(str, found))
 
 
-def choose(found: list[Programme], selection: Selection, known: tuple[int, int] | None) -> tuple[Programme, int]:
-    """The programme, and the track within it. `known` are their numbers from an earlier choice, which then holds."""
+def choose(found: list[Programme], selection: Selection, known: Choice | None) -> tuple[Programme, int]:
+    """The programme, and the track within it. An earlier choice holds, so that the station never changes."""
     track = selection.track or 0
     if selection.program is not None:
         if found[0].number is None:
             raise ValueError(f"there is no programme {selection.program}; only MPEG-TS has programmes")
         programme = find_programme(found, selection.program)
         if not programme and known and not any(each.name for each in found):  # names come later than audio
-            programme = find_programme(found, known[0])
+            programme = find_programme(found, known.programme)
         if not programme:
             raise ValueError(f"there is no programme {selection.program}; it has {listing(found)}")
         found = [programme]
-    elif known and sum(bool(each.tracks) for each in found) > 0:
-        if programme := find_programme(found, known[0]):
-            found, track = [programme], known[1]
-        elif len(found) > 1:  # a lone programme may be renumbered, as when a spare encoder takes over
-            raise ValueError(f"programme {known[0]} is gone; there are {listing(found)}")
+    elif known:
+        if programme := find_programme(found, known.programme):
+            found, track = [programme], known.track
+        elif len(found) > 1 or not known.was_alone:
+            raise ValueError(f"programme {known.programme} is gone; there are {listing(found)}")
     tracks = [(each, index) for each in found for index in range(len(each.tracks))]
     if not tracks:
         raise AudioError("there is no audio track")

@@ -17,6 +17,7 @@ class Splice:
     """The bytes after this do not go on from those before. `missed` seconds lie between, if that is known."""
 
     missed: float | None = 0.0
+    clock: float | None = None  # the source's time at their start, if they will not say it themselves
 
 
 Pieces = Generator[bytes | Splice | None, None, None]  # None says that nothing has come for a tick

@@ -56,7 +56,7 @@ class Timeline:
         self.live = False  # whether the wall clock bears witness
         self.paced = True  # whether audio arrives steadily, and not in segments
         self.position = 0.0  # seconds given out
-        self._decoded = 0.0
+        self._decoded = self._begun_at = 0.0
         self._shift = math.nan  # of the frames given out; NaN before the first
         self._format: object = None  # of the newest frame
         self._newest: Gatherer | None = None
@@ -190,7 +190,8 @@ class Timeline:
 
     def _longest_gap(self, lost: float) -> float:
         """The longest leap that can be lost audio, when other evidence says that about `lost` seconds are."""
-        if self.live:
+        is_racing = self.position > SLACK + 4 * (self._held[0].arrived - self._begun_at)  # a download, then
+        if self.live and not is_racing:
             return lost + SLACK
         return max(LONGEST_GAP, (self.timing.end or 0) - self._shift - self._held[0].start)
 
@@ -217,7 +218,7 @@ class Timeline:
         first, last = self._held[0], self._held[-1]
         is_stray = not self.timing.end and abs(self._between(first.shift, last.shift)) > SLACK
         self._shift, self._rejoining = last.shift if is_stray else first.shift, False
-        start = self._shift + first.start
+        start, self._begun_at = self._shift + first.start, first.arrived
         lead = 0.0 if self.timing.zero is None else self._between(self.timing.zero, start)
         lead *= JITTER < lead <= (SLACK if self.live else max(LONGEST_GAP, self.timing.end or 0))
         self.ready.insert(0, self.layout)

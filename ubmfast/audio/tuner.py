@@ -8,7 +8,7 @@ from av.container import InputContainer
 
 from ubmfast.audio.link import Link
 from ubmfast.audio.origins import timing
-from ubmfast.audio.programs import choose, listing, programmes
+from ubmfast.audio.programs import Choice, choose, listing, programmes
 from ubmfast.audio.source import AudioError, Layout, Notice, Selection
 from ubmfast.audio.timeline import Timeline, Timing
 
@@ -24,7 +24,7 @@ class Tuner:
         self.fault: ValueError | None = None  # why there is no audio, if that is known
         self.n_frames = 0
         self.n_damaged = 0  # packets in a row
-        self._known: tuple[int, int] | None = None  # the numbers of the programme and the track, once chosen
+        self._known: Choice | None = None
         self._carried_as = ""
 
     def tune(self, container: InputContainer, link: Link) -> None:
@@ -43,7 +43,7 @@ class Tuner:
                 if len(found) > 1 and self.selection.program is None and not self._known:
                     others = listing([each for each in found if each is not programme])
                     self.timeline.note(Notice("program", f"this is programme {programme}; there is also {others}"))
-                self._known = programme.number, track
+                self._known = Choice(programme.number, track, self._known.was_alone if self._known else len(found) == 1)
                 self._note_carriage(f"PID {self.stream.id}, as {self.stream.codec_context.codec.canonical_name}")
         self._set_timing(timing(container, link, self.stream, streams), link)
 

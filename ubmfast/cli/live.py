@@ -23,7 +23,10 @@ from ubmfast.cli.outlets import Log, Messages, Outlet
 from ubmfast.cli.signals import handling
 from ubmfast.cli.statefile import StateFile
 from ubmfast.io.formats import Format
+from ubmfast.models.encoder import Encoder
+from ubmfast.models.files import Model
 from ubmfast.storage.files import sole_user
+from ubmfast.stream import checkpoint
 from ubmfast.stream.channels import ChannelSegmenter
 from ubmfast.stream.configuration import configure
 from ubmfast.stream.events import Event
@@ -36,8 +39,16 @@ LAST_CHANCE = 2.0  # seconds that a blocked output is given once the run has bee
 Inbox = queue.Queue[Delivery | Exception | None]
 
 
-def _new_segmenter(args: argparse.Namespace) -> Callable[[int, int], Any]:
-    settings, model, bank = configure(args.preset, args.model, args.latency, args.speakers)
+def _stored_model(args: argparse.Namespace, header: dict[str, Any] | None) -> Model | Path | None:
+    """The model that was asked for, or else the shipped encoder that a stored state ran on."""
+    own = header["call"]["channels"][0] if header and "call" in header else header or {}
+    if args.model or args.preset in ("lite", "paper") or "model" not in own:
+        return cast(Path | None, args.model)
+    return model if isinstance(model := checkpoint.model_of(own, None), Encoder) else None
+
+
+def _new_segmenter(args: argparse.Namespace, header: dict[str, Any] | None) -> Callable[[int, int], Any]:
+    settings, model, bank = configure(args.preset, _stored_model(args, header), args.latency, args.speakers)
     kind = ChannelSegmenter if args.speaker_per_channel else Segmenter
     return partial(kind, preset=settings, model=model, speakers=bank)
 
@@ -169,7 +180,7 @@ class Run:
 
 
 def run_live(args: argparse.Namespace, name: str, destination: Path | None, layout: Format) -> int:
-    new_segmenter, state = _new_segmenter(args), StateFile(args.state) if args.state else None
+    maker, state = partial(_new_segmenter, args), StateFile(args.state) if args.state else None
     with ExitStack() as stack:
         messages = Messages(2, "standard error")
         stack.callback(messages.drain, LAST_CHANCE / 2)
@@ -177,7 +188,7 @@ def run_live(args: argparse.Namespace, name: str, destination: Path | None, layo
         try:
             if state:
                 stack.enter_context(sole_user(state.path))
-            feed = state.load(new_segmenter, layout.suffix) if state else Feed(new_segmenter)
+            feed = state.load(maker, layout.suffix) if state else Feed(maker(None))
             heading = "".join(layout.lines(name, ()))
             out = Log(destination, heading, layout.whole_line) if destination else Outlet(1, "standard output")
             run = Run(args, feed, state, out)

@@ -8,7 +8,6 @@ from pathlib import Path
 from ubmfast.io.rttm import read_turns
 from ubmfast.recordings.result import Result
 from ubmfast.speakers.gallery import rttm_field
-from ubmfast.storage.files import encoded
 
 KINDS = ("png", "svg", "pdf")
 
@@ -36,4 +35,4 @@ class Plots:
             raise ValueError(f"{args.reference}: it holds none of these recordings, such as {next(iter(names))}")
 
     def draw(self, name: str, result: Result) -> bytes:
-        return result.plot(self.references.get(name), encoded(name).decode()).encoded(self.files[name].suffix[1:])
+        return result.plot(self.references.get(name), name).encoded(self.files[name].suffix[1:])

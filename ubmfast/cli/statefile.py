@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ubmfast.storage.archive import read_archive, write_archive
+from ubmfast.storage.archive import blaming, read_archive, write_archive
 from ubmfast.storage.files import companion, sole_writer
 from ubmfast.stream.feed import CHECKPOINT_EVERY, Feed
 
@@ -33,12 +33,15 @@ class StateFile:
                 return dict(json.loads(text))
         return None
 
-    def load(self, new_segmenter: Callable[[int, int], Any], suffix: str) -> Feed:
+    def load(self, maker: Callable[[dict[str, Any] | None], Callable[[int, int], Any]], suffix: str) -> Feed:
+        """`maker` gives the function that makes a segmenter, for a stored state's header or for none."""
         if not self.path.exists():
             self._note.unlink(missing_ok=True)  # the state was deleted to start afresh
-            return Feed(new_segmenter)
+            return Feed(maker(None))
         with read_archive(self.path, "stream state", "state") as (header, arrays):
             self.unwritten = [*map(str, header.get("unwritten", {}).get(suffix, []))]
+        new_segmenter = maker(header)  # whose errors are not the state's
+        with blaming(self.path, "stream state"):
             return Feed(new_segmenter, (header, arrays), self._read_note())
 
     @property

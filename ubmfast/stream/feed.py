@@ -16,10 +16,9 @@ from ubmfast.audio.clocks import Anchor, SourceClock
 from ubmfast.audio.source import OUTAGES, Delivery, Filler, Layout, Notice, silence
 from ubmfast.storage.archive import Arrays, FormatError
 from ubmfast.stream import checkpoint
-from ubmfast.stream.events import Event, Speech, is_label
+from ubmfast.stream.events import Event, Speech, is_label, speaker_label
 from ubmfast.stream.listening import push_decoded
 from ubmfast.stream.reporting import SHORTEST_REMAINDER, Reported
-from ubmfast.stream.segmenter import Segmenter
 
 CHECKPOINT_EVERY = 60.0  # seconds; often enough to keep the speakers, and seldom enough for flash memory
 LONGEST_SILENCE = 15.0  # seconds of a gap that are heard, which settles every event; the clock skips the rest
@@ -42,14 +41,6 @@ def _restore(segmenter: Any, saved: Saved) -> None:
         raise FormatError("this state was saved with a speaker for each channel")
     else:
         checkpoint.restore(segmenter, *saved)
-
-
-def _skip_labels(segmenter: Any, n_labels: int) -> None:
-    """Give no new speaker a number below `n_labels`."""
-    if isinstance(segmenter, Segmenter):
-        stages = segmenter._stream.stages
-        stage, key = (stages["speakers"], "n_labels") if "speakers" in stages else (stages["turns"], "speaker")
-        stage.state = stage.state | {key: max(stage.state[key], n_labels)}
 
 
 class Feed:
@@ -99,20 +90,26 @@ class Feed:
         return {**run, "time": run["time"] + unknown, "n_labels": run["n_labels"] + unknown, "turn_start": None}
 
     def _resume(self, last: Mapping[str, Any]) -> None:
-        self._reported = Reported(*(last[field.name] for field in fields(Reported)))
+        self._reported = Reported(**{field.name: last[field.name] for field in fields(Reported) if field.name in last})
         now = float(last["time"])
         if not (0 <= now < 1e12 and 0 <= self._skipped <= now + 1 and 0 <= self._reported.until <= now + 1):
             raise ValueError("its clock is not sound")
         if not last["is_closed"]:
-            self._opening += self._reported.close_blindly(now - last.get("latency", 0), now)
+            self._opening += self._reported.close_blindly(last.get("speaking"), now - last.get("latency", 0), now)
             self._opening.append(Notice("restart", "the last run did not stop cleanly", time=now))
-        if self.segmenter and now > self.time:
-            _skip_labels(self.segmenter, self._reported.n_labels)
+        if self.segmenter and now > self.time:  # the state is older than what was reported
+            if not self.segmenter.n_speakers:  # so it has nothing to remember but a label that is out of date
+                self.segmenter, self._hears_speech = self._new_segmenter(*self.layout or ()), False
+            self._skip_labels()
             for block in silence(min(now - self.time, LONGEST_SILENCE), *self.layout or (0, 0)):
                 self._hear(block)  # whatever it decides lies in the stretch that was reported
         self._skipped += max(0.0, now - self.time)
         self._heard = tuple(last.get("heard", (self.time, time.time())))
         self._before_opening = dict(last)
+
+    def _skip_labels(self) -> None:
+        if hasattr(self.segmenter, "skip_labels"):
+            self.segmenter.skip_labels(self._reported.n_labels)
 
     @property
     def time(self) -> float:
@@ -125,7 +122,9 @@ class Feed:
     @property
     def speaker(self) -> str | None:
         """Who is speaking, as far as has been decided."""
-        return None if self._reported.turn_start is None else self._reported.speaker or "SPEAKER_00"
+        if self._reported.turn_start is None:
+            return None
+        return getattr(self.segmenter, "speaker", None) or self._reported.speaker or speaker_label(0)
 
     @property
     def _latency(self) -> float:
@@ -151,8 +150,7 @@ class Feed:
             found += self._note(replace(item, time=self.time))
         elif not self.segmenter:
             self.segmenter = self._new_segmenter(*item)
-            if self._reported.n_labels:
-                _skip_labels(self.segmenter, self._reported.n_labels)
+            self._skip_labels()
         elif item != self.layout:
             raise ValueError("saved from an input of {} Hz with {} channels".format(*self.layout or ()))
         return found
@@ -208,7 +206,7 @@ class Feed:
         if self._opening:
             return self._before_opening
         clocks = {"time": self.time, "heard": self._heard, "latency": self._latency}
-        return {**clocks, "is_closed": self._is_closed, **vars(self._reported)}
+        return {**clocks, "is_closed": self._is_closed, **vars(self._reported), "speaking": self.speaker}
 
     def capture(self) -> Saved | None:
         """The whole state, for `write_archive`; None before any audio has come."""
