@@ -19,9 +19,10 @@ from scipy import signal
 
 import ubmfast
 from ubmfast.audio.folders import find_audio
+from ubmfast.train.broadcast.splicing import Pace
 
 Tracks = NDArray[np.float64]  # (2, samples)
-CALLS = Recipe(programmes=8, seconds=90, speakers=2, turn=(0.5, 8), one_channel=False)
+CALLS = Recipe(programmes=8, seconds=90, speakers=2, pace=Pace((0.5, 8)), one_channel=False)
 
 
 def _leak(tracks: Tracks, decibels: float, delay: float = 0.003) -> Tracks:

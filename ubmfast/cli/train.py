@@ -30,7 +30,7 @@ def register(commands: Commands) -> None:
 
     broadcast = kinds.add_parser("broadcast", parents=[shared], help="the encoder of the `broadcast` preset")
     broadcast.add_argument("folder", type=Path, metavar="DIR", help="holds speech/<speaker>/, music/, noise/ and rir/")
-    broadcast.add_argument("--steps", type=int, default=22000, metavar="N", help="default: %(default)s")
+    broadcast.add_argument("--steps", type=int, default=28000, metavar="N", help="default: %(default)s")
     broadcast.add_argument("--teacher", type=Path, metavar="FILE", help="Resemblyzer's pretrained.pt")
     broadcast.set_defaults(run=_train_broadcast)
 

@@ -1,6 +1,6 @@
 """A trained network as the core's layers, with its voice space put in standard form."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,10 +9,16 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ubmfast.models import encoder
-from ubmfast.models.encoder import DELAY, N_VOICE, Encoder
-from ubmfast.train.broadcast.examples import Example
-from ubmfast.train.broadcast.network import Layer, Network
+from ubmfast.models.encoder import N_VOICE, Encoder
+from ubmfast.train.broadcast.batches import HEADS, LEVELLING, alone, as_ticks
+from ubmfast.train.broadcast.channels import Channels
+from ubmfast.train.broadcast.conversations import Simulator
+from ubmfast.train.broadcast.layers import Gated, Layer
+from ubmfast.train.broadcast.mixing import Mixer, Scene
+from ubmfast.train.broadcast.network import DELAY, Network, lined_up
+from ubmfast.train.broadcast.transmission import transmit
 
+AT_ONCE = 32  # scenes
 PIECE = 25  # ticks: one second
 CROWD = 512  # voices in the background model
 WHITENING = 0.5  # 1 would make a speaker vary equally in all directions
@@ -22,14 +28,19 @@ def _bfloat16_bits(weights: Tensor) -> NDArray[np.uint16]:
     return weights.detach().bfloat16().view(torch.uint16).numpy()
 
 
+def _folded(layer: Layer | Gated, n_taps: int) -> tuple[NDArray[np.uint16], NDArray[np.float32], NDArray[np.float32]]:
+    """Its weights, and its normalisation as a scale and a bias."""
+    norm = layer.norm
+    scale = (norm.weight / (norm.get_buffer("running_var") + norm.eps).sqrt()).detach()
+    bias = (norm.bias - scale * norm.get_buffer("running_mean")).detach()
+    return _bfloat16_bits(layer.linear.weight).reshape(len(scale), n_taps, -1), scale.numpy(), bias.numpy()
+
+
 def _convert(layer: nn.Module, source: int) -> encoder.Layer:
     if isinstance(layer, Layer):
-        norm = layer.norm
-        mean, variance = norm.get_buffer("running_mean"), norm.get_buffer("running_var")
-        scale = (norm.weight / (variance + norm.eps).sqrt()).detach()
-        bias = (norm.bias - scale * mean).detach()
-        weights = _bfloat16_bits(layer.linear.weight).reshape(len(scale), len(layer.lags), layer.n_in)
-        return encoder.Layer(source, layer.lags, layer.skip, True, weights, scale.numpy(), bias.numpy())
+        return encoder.Layer(source, layer.lags, layer.skip, True, *_folded(layer, len(layer.lags)))
+    if isinstance(layer, Gated):
+        return encoder.Layer(source, (0,), None, False, *_folded(layer, 1), gated=True)
     assert isinstance(layer, nn.Linear)
     spare = -layer.out_features % 32
     weights = np.pad(_bfloat16_bits(layer.weight), ((0, spare), (0, 0)))[:, None]
@@ -45,26 +56,37 @@ def to_encoder(network: Network, voices: NDArray[np.float32]) -> Encoder:
             layers.append(_convert(layer, len(layers) if index or not layers else len(network.trunk)))
     units = np.pad(voices / np.linalg.norm(voices, axis=1, keepdims=True), ((0, 0), (0, 1)))
     crowd = np.resize(units[::2], (CROWD, N_VOICE + 1)).astype(np.float16)
-    model = Encoder(tuple(layers), len(network.trunk) + len(network.voice) - 1, crowd)
+    voice_layer = len(network.trunk) + len(network.voice) - 1
+    model = Encoder(tuple(layers), voice_layer, crowd, delay=DELAY, n_logits=len(HEADS), levelling=LEVELLING)
     return replace(model, typical_crowding=float(np.median(model.crowding(units[1::2][:CROWD]))))
 
 
+def _seconds(
+    rng: np.random.Generator, network: Network, scenes: Sequence[Scene], channels: Channels
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """For each speaker in each scene, the weighted sum of the voice vectors in each second, and of the weights."""
+    features = as_ticks(np.concatenate([transmit(rng, scene, channels) for scene in scenes]))
+    for scene, voice, activity in zip(scenes, *map(lined_up, network(features)), strict=True):
+        weight = voice[:, N_VOICE].sigmoid() * activity[:, 0].sigmoid()
+        for _, own in alone(scene):
+            ticks = own[: len(own) // PIECE * PIECE].reshape(-1, PIECE)
+            if len(ticks):
+                yield (voice[ticks, :N_VOICE] * weight[ticks, None]).sum(1), weight[ticks].sum(1, keepdim=True)
+
+
 @torch.no_grad()
-def standardise(network: Network, examples: Iterable[Example]) -> NDArray[np.float32]:
+def standardise(
+    rng: np.random.Generator, network: Network, simulator: Simulator, mixer: Mixer, n_scenes: int
+) -> NDArray[np.float32]:
     """Centre the voice vectors, damp the directions in which one speaker varies, and give a second unit length.
 
-    The preset's thresholds assume this form, so they carry over to a retrained model. Returns the sum of each
-    speaker in each example, longest heard first.
+    Returns the sum of each speaker in each of the scenes that it simulates, longest heard first.
     """
-    sums, weights = [], []  # of each speaker's seconds
-    for example in examples:
-        voice, activity = (outputs[DELAY:] for outputs in network(torch.from_numpy(example.features)))
-        weight = voice[:, N_VOICE].sigmoid() * activity[:, 0].sigmoid()
-        for alone in example.alone[:, : len(voice)]:
-            ticks = np.flatnonzero(alone)[: alone.sum() // PIECE * PIECE].reshape(-1, PIECE)
-            if len(ticks):
-                sums.append((voice[ticks, :N_VOICE] * weight[ticks, None]).sum(1))
-                weights.append(weight[ticks].sum(1, keepdim=True))
+    network.eval()
+    heard: list[tuple[Tensor, Tensor]] = []
+    for _ in range(0, n_scenes, AT_ONCE):
+        heard += _seconds(rng, network, [mixer.talk(rng, simulator.draw(rng)) for _ in range(AT_ONCE)], mixer.channels)
+    sums, weights = zip(*heard, strict=True)
     mean = torch.cat(sums).sum(0) / torch.cat(weights).sum()
     centred = [seconds - weight * mean for seconds, weight in zip(sums, weights, strict=True)]
     within = torch.cat([nn.functional.normalize(seconds).diff(dim=0) for seconds in sums])
@@ -77,7 +99,3 @@ def standardise(network: Network, examples: Iterable[Example]) -> NDArray[np.flo
     output.bias[:N_VOICE] = transform @ (output.bias[:N_VOICE] - mean)
     voices = torch.stack([seconds.sum(0) for seconds in sorted(centred, key=len, reverse=True)]) @ transform
     return np.asarray(voices.numpy())
-
-
-def export(network: Network, examples: Iterable[Example]) -> Encoder:
-    return to_encoder(network, standardise(network.eval(), examples))

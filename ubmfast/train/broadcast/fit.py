@@ -2,7 +2,6 @@
 
 import time
 from collections import deque
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +9,16 @@ import torch
 from tqdm import tqdm
 
 from ubmfast.storage.files import replacing
-from ubmfast.train.broadcast.examples import Example
-from ubmfast.train.broadcast.network import Layer, Network
-from ubmfast.train.broadcast.objective import Objective, collate
-from ubmfast.train.broadcast.perturbation import perturb
+from ubmfast.train.broadcast.batches import collate
+from ubmfast.train.broadcast.conversations import Conversation, Simulator
+from ubmfast.train.broadcast.layers import Gated, Layer
+from ubmfast.train.broadcast.mixing import Mixer
+from ubmfast.train.broadcast.network import Network
+from ubmfast.train.broadcast.objective import Objective
 
-BATCH = 32
-FRESH = 8  # conversations simulated for each step; simulating one costs as much as learning from it
-POOL = 4000  # recent conversations, from which the rest of a batch is drawn
+TALKS, INTERLUDES = 26, 6  # scenes in a batch
+FRESH = 5  # conversations simulated for each step
+POOL = 2000  # recent conversations, from which a batch's talks are mixed
 LEARNING_RATE = 4e-3
 WEIGHT_DECAY = 0.12
 CHECKPOINT_SECONDS = 60
@@ -30,7 +31,7 @@ def fastest_dtype() -> torch.dtype:
 
 
 def _optimisers(network: Network, objective: Objective) -> list[torch.optim.Optimizer]:
-    hidden = [layer.linear.weight for layer in network.modules() if isinstance(layer, Layer)]
+    hidden = [layer.linear.weight for layer in network.modules() if isinstance(layer, Layer | Gated)]
     others = [p for p in (*network.parameters(), *objective.parameters()) if not any(p is weight for weight in hidden)]
     return [
         torch.optim.Muon(hidden, weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
@@ -41,7 +42,8 @@ def _optimisers(network: Network, objective: Objective) -> list[torch.optim.Opti
 def fit(
     network: Network,
     objective: Objective,
-    simulate: Callable[[np.random.Generator], Example],
+    simulator: Simulator,
+    mixer: Mixer,
     steps: int,
     seed: int,
     checkpoint: Path,
@@ -56,24 +58,28 @@ def fit(
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
 
-    def fresh(step: int) -> list[Example]:
+    def fresh(step: int) -> list[Conversation]:
         rng = np.random.default_rng([seed, 1, step])
-        return [simulate(rng) for _ in range(FRESH)]
+        return [simulator.draw(rng) for _ in range(FRESH)]
 
     refill = range(max(0, done - POOL // FRESH), done) if done < steps else ()
-    pool = deque((example for step in refill for example in fresh(step)), POOL)
+    pool = deque((conversation for step in refill for conversation in fresh(step)), POOL)
     saved_at = time.monotonic()
     with tqdm(range(done, steps), "Training", steps, initial=done, mininterval=1, disable=not progress) as bar:
         for step in bar:
             pool.extend(fresh(step))
             rng = np.random.default_rng([seed, 2, step])
-            picks = (*range(-FRESH, 0), *rng.integers(len(pool), size=BATCH - FRESH))
-            batch = collate(rng, [perturb(rng, pool[index]) for index in picks])
+            scenes = [mixer.talk(rng, pool[index]) for index in rng.integers(len(pool), size=TALKS)]
+            scenes += [mixer.interlude(rng) for _ in range(INTERLUDES)]
+            batch = collate(rng, [scenes[index] for index in rng.permutation(len(scenes))], mixer.channels)
             torch.manual_seed(int(rng.integers(1 << 62)))
             with torch.autocast("cpu", torch.bfloat16, enabled=dtype == torch.bfloat16):
                 voice, activity = network(batch.features.to(dtype))
             losses = objective(voice, activity, batch, step / steps)
-            torch.autograd.backward(list(losses.values()))
+            total = torch.stack(list(losses.values())).sum()
+            if not total.isfinite():
+                raise ValueError(f"training broke down at step {step + 1}: its loss is not finite")
+            torch.autograd.backward(total)
             for optimiser in optimisers:
                 optimiser.param_groups[0]["lr"] = LEARNING_RATE * min((step + 1) / 50, 1, (1 - step / steps) / 0.7)
                 optimiser.step()

@@ -14,17 +14,21 @@ from ubmfast.audio.folders import find_audio
 from ubmfast.audio.opening import open_audio
 from ubmfast.parallel import map_ahead
 from ubmfast.storage.files import replacing
-from ubmfast.train.broadcast.channels import RATE
+from ubmfast.train.broadcast.bands import RATE
 from ubmfast.train.broadcast.voices import Voice, label_voice
 
 MOST_SAMPLES = 600 * RATE  # of one speaker or one background; more adds little
 KINDS = ("speech", "music", "noise", "rir")
+HELD_OUT_EVERY, HELD_OUT_SECONDS = 8, 25  # one in so many of the speakers with so much speech
+SONG_PREFIX = "sung"  # of the names of the files in music/ that hold singing
 
 
 @dataclass(frozen=True)
 class Material:
     voices: list[Voice]
+    held_out: list[Voice]  # never trained on, so that thresholds can be set on voices as new as a stream's
     music: list[NDArray[np.int16]]
+    songs: list[NDArray[np.int16]]
     noise: list[NDArray[np.int16]]
     rooms: list[NDArray[np.int16]]
 
@@ -40,7 +44,11 @@ def list_sources(folder: Path) -> list[tuple[str, list[Path]]]:
             raise ValueError(f"{folder / 'speech' / speaker}: put each speaker's files in a folder of their own")
         sources.append(("speech", list(files)))
     backgrounds = [kind for kind in KINDS[1:] if (folder / kind).is_dir()]
-    return sources + [(kind, [path]) for kind in backgrounds for path in find_audio(folder / kind)]
+    return sources + [
+        ("songs" if kind == "music" and path.name.startswith(SONG_PREFIX) else kind, [path])
+        for kind in backgrounds
+        for path in find_audio(folder / kind)
+    ]
 
 
 def fingerprint(folder: Path) -> str:
@@ -82,12 +90,14 @@ def load_material(folder: Path, cache: Path, jobs: int, progress: bool) -> Mater
             np.save(file, sizes)
     everything = np.asarray(np.memmap(cache / "samples.s16", np.int16, "r"))
     recordings = np.split(everything, np.cumsum(np.load(cache / "lengths.npy"))[:-1])
-    speech, music, noise, rooms = (
+    speech, music, noise, rooms, songs = (
         [samples for (kind, _), samples in zip(sources, recordings, strict=True) if kind == wanted and samples.any()]
-        for wanted in KINDS
+        for wanted in (*KINDS, "songs")
     )
     labelled = map(label_voice, tqdm(speech, "Finding speech", disable=not progress))
     voices = [voice for voice in labelled if voice]
-    if len(voices) < 2 or not music or not noise:
+    if len(voices) < 2 or not (music or songs) or not noise:
         raise ValueError(f"{folder}: needs two speakers with a second of speech each, some music and some noise")
-    return Material(voices, music, noise, rooms)
+    talkative = [index for index, voice in enumerate(voices) if voice.seconds >= HELD_OUT_SECONDS]
+    held_out = [voices.pop(index) for index in reversed(talkative[HELD_OUT_EVERY - 1 :: HELD_OUT_EVERY])]
+    return Material(voices, held_out, music or songs, songs or music, noise, rooms)

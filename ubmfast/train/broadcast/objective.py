@@ -1,7 +1,4 @@
-"""What the encoder learns: who speaks in a short span, and where speech, changes and overlap are."""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
+"""What the encoder learns: who speaks in a short span, and what else is in each tick."""
 
 import numpy as np
 import torch
@@ -9,39 +6,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, normalize, softplus
 
-from ubmfast.models.encoder import DELAY, N_VOICE
-from ubmfast.train.broadcast.examples import TICKS, Example
+from ubmfast.models.encoder import N_VOICE
+from ubmfast.train.broadcast.batches import HEADS, UNKNOWN, Batch
+from ubmfast.train.broadcast.network import lined_up
 
-SPANS = 8  # pooled from each conversation
-LABELLED = TICKS - DELAY
-
-
-@dataclass(frozen=True)
-class Batch:
-    features: Tensor  # (batch * TICKS, n_inputs): the conversations back to back, as one stream
-    activity: Tensor  # (batch, LABELLED, 3)
-    spans: Tensor  # (batch, SPANS, LABELLED), one where a tick belongs to the span
-    identities: Tensor  # (batch, SPANS), -1 where a span is unused
-
-
-def collate(rng: np.random.Generator, examples: Sequence[Example]) -> Batch:
-    spans = np.zeros((len(examples), SPANS, LABELLED), np.float32)
-    identities = np.full((len(examples), SPANS), -1)
-    for row, example in enumerate(examples):
-        alone = zip(example.identities, map(np.flatnonzero, example.alone[:, :LABELLED]), strict=True)
-        heard = [(who, ticks) for who, ticks in alone if len(ticks) >= 10]
-        for slot in range(SPANS if heard else 0):
-            identities[row, slot], ticks = heard[slot % len(heard)]
-            length = min(len(ticks), int(12 * 6 ** rng.random()))  # 0.5 to 3 s
-            spans[row, slot, ticks[rng.integers(len(ticks) - length + 1) :][:length]] = 1
-    features = np.concatenate([example.features for example in examples])
-    activity = np.stack([example.activity[:LABELLED] for example in examples])
-    return Batch(*map(torch.from_numpy, (features, activity, spans, identities)))
-
-
-def labelled(outputs: Tensor) -> Tensor:
-    """The network's outputs as (batch, LABELLED, width), lined up with the labels."""
-    return outputs.reshape(-1, TICKS, outputs.shape[1])[:, DELAY:].float()
+WEIGHTS = {"speech": 7, "change": 10, "overlap": 2, "music": 3, "tone": 2}
+RIVALS = 4096  # identities that a span is told apart from, drawn anew for each batch
 
 
 def _mean(values: Tensor) -> Tensor:
@@ -68,33 +38,35 @@ class Objective(nn.Module):
         self.pair_curve = nn.Parameter(torch.tensor([0.4, 0.0, 0.0, 0.0]))
 
     def forward(self, voice: Tensor, activity: Tensor, batch: Batch, progress: float) -> dict[str, Tensor]:
-        voice = labelled(voice)
+        voice = lined_up(voice)
         pooled = normalize(batch.spans * voice[:, None, :, N_VOICE].sigmoid() @ voice[..., :N_VOICE], dim=2)
-        used = batch.identities >= 0
+        used = batch.identities != UNKNOWN
         vectors, identities, lengths = pooled[used], batch.identities[used], batch.spans.sum(2)
-        errors = binary_cross_entropy_with_logits(labelled(activity), batch.activity, reduction="none").mean((0, 1))
+        errors = binary_cross_entropy_with_logits(lined_up(activity), batch.activity, reduction="none")
+        errors = (errors * (batch.activity != UNKNOWN)).mean((0, 1))
         agreement = (normalize(vectors @ self.to_teacher) * self.targets[identities]).sum(1)
         losses = {
             "identity": self._identity(vectors, identities, lengths[used], margin=0.2 * min(1, progress / 0.15)),
             "pairs": 8 * self._pairs(pooled, batch, lengths),
             # The teacher speeds the start, but has limits of its own, so its say shrinks.
             "teacher": self.taught * (20 - 12 * progress) * _mean(1 - agreement),
-            "speech": 5 * errors[0],
-            "change": 8 * errors[1],
-            "overlap": 2 * errors[2],
+            **{head: WEIGHTS[head] * error for head, error in zip(HEADS, errors, strict=True)},
         }
         self._follow(vectors.detach(), identities, rate=0.2 - 0.12 * progress)
         return losses
 
     def _identity(self, vectors: Tensor, identities: Tensor, lengths: Tensor, margin: float) -> Tensor:
-        """Margin softmax over all identities, which teaches a voice that survives any channel."""
+        """Margin softmax over identities, which teaches a voice that survives any channel."""
         scale = (30 * (lengths / 50).clamp(max=1) ** 0.3)[:, None]  # short spans say less
-        logits = (vectors * scale @ normalize(self.centres).T).scatter_add_(1, identities[:, None], -margin * scale)
-        return _mean(cross_entropy(logits, identities, reduction="none"))
+        rivals = torch.cat([identities, torch.randperm(len(self.centres))[:RIVALS]])
+        rivals, places = torch.unique(rivals, return_inverse=True)
+        own = places[: len(identities)]
+        logits = (vectors * scale @ normalize(self.centres[rivals]).T).scatter_add_(1, own[:, None], -margin * scale)
+        return _mean(cross_entropy(logits, own, reduction="none"))
 
     def _pairs(self, pooled: Tensor, batch: Batch, lengths: Tensor) -> Tensor:
         """Same or different, for separate spans of one conversation: the question that a stream asks."""
-        used = batch.identities >= 0
+        used = batch.identities != UNKNOWN
         separate = used[:, :, None] & used[:, None] & (batch.spans @ batch.spans.mT == 0)
         same = batch.identities[:, :, None] == batch.identities[:, None]
         noise = 15 / lengths.clamp(min=1)

@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,20 @@ from ubmfast.storage.files import PathLike, replacing
 from ubmfast.train.broadcast.backgrounds import Backgrounds
 from ubmfast.train.broadcast.channels import Channels
 from ubmfast.train.broadcast.conversations import Simulator
-from ubmfast.train.broadcast.examples import Example, ExampleMaker
-from ubmfast.train.broadcast.export import export
+from ubmfast.train.broadcast.export import standardise, to_encoder
 from ubmfast.train.broadcast.fit import fastest_dtype, fit
-from ubmfast.train.broadcast.material import fingerprint, load_material
+from ubmfast.train.broadcast.material import Material, fingerprint, load_material
+from ubmfast.train.broadcast.mixing import Mixer
+from ubmfast.train.broadcast.naming import measure_naming
 from ubmfast.train.broadcast.network import Network
 from ubmfast.train.broadcast.objective import Objective
+from ubmfast.train.broadcast.programmes import programme
 from ubmfast.train.broadcast.teacher import Teacher, describe_voices
+from ubmfast.train.broadcast.thresholds import Heard, search_thresholds
+
+PROGRAMME_SECONDS = 60
+LEAST_HELD_OUT = 8  # speakers; with fewer, the calibration uses those that were trained on
+ROUNDS = 40  # of the calibration's search, in a run of full length
 
 
 def _claim(work: Path, recipe: dict[str, object]) -> None:
@@ -29,6 +37,15 @@ def _claim(work: Path, recipe: dict[str, object]) -> None:
         note.write_text(json.dumps(recipe))
     if not note.exists() or note.read_text() != json.dumps(recipe):
         raise ValueError(f"{work}: holds a run with other data or settings; repeat those, or delete the folder")
+
+
+def calibrate(rng: np.random.Generator, model: Encoder, material: Material, rounds: int, progress: bool) -> Encoder:
+    """The model with its thresholds set on speakers that it was not trained on."""
+    voices = material.held_out if len(material.held_out) >= LEAST_HELD_OUT else material.voices
+    programmes = (programme(rng, voices, material, PROGRAMME_SECONDS) for _ in range(6 * rounds))
+    heard = [Heard(*model.encode(sound), turns) for sound, turns in programmes]
+    calibration = search_thresholds(rng, model, heard, rounds, progress)
+    return replace(model, calibration=calibration, naming=measure_naming(rng, model, material.held_out))
 
 
 def train_broadcast(
@@ -56,15 +73,11 @@ def train_broadcast(
 
     rng, bank_size = np.random.default_rng([seed, 0]), min(500, 10 + steps // 4)
     channels = Channels(rng, material.rooms, bank_size)
-    backgrounds = Backgrounds(rng, material.music, material.noise, material.voices, channels, 4 * bank_size)
-    simulator = Simulator(material.voices, channels, backgrounds)
-    make_example = ExampleMaker(channels)
-
-    def simulate(rng: np.random.Generator) -> Example:
-        return make_example(rng, simulator.draw(rng))
-
+    simulator = Simulator(material.voices, channels)
+    mixer = Mixer(channels, Backgrounds(rng, material, channels, 3 * bank_size))
     torch.manual_seed(seed)
     network, objective = Network(), Objective(simulator.n_identities, np.load(described) if guide else None)
-    fit(network, objective, simulate, steps, seed, work / "checkpoint.pt", progress)
+    fit(network, objective, simulator, mixer, steps, seed, work / "checkpoint.pt", progress)
     rng = np.random.default_rng([seed, 3])
-    return export(network, (simulate(rng) for _ in range(4 * bank_size)))
+    model = to_encoder(network, standardise(rng, network, simulator, mixer, 4 * bank_size))
+    return calibrate(np.random.default_rng([seed, 4]), model, material, min(ROUNDS, 1 + steps // 200), progress)

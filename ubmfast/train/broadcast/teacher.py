@@ -13,21 +13,14 @@ from scipy import fft, signal
 from torch import nn
 from tqdm import tqdm
 
+from ubmfast.features.frontend import FrontEnd
 from ubmfast.train.broadcast.conversations import SPEEDS
 from ubmfast.train.broadcast.voices import STEP, Voice
 
 WINDOW = 25920  # samples; it was trained on 1.6 s
-WINDOWS_PER_VOICE = 6
+WINDOWS_PER_VOICE = 4
 MEAN_POWER = 1.0  # summed over the mel bands, near the level that it was trained at
-
-
-def _mel_filters() -> NDArray[np.float32]:
-    """Its input is librosa's default: 40 triangles of equal area, on a scale that is linear below 1 kHz."""
-    mels = np.linspace(0, 15 + 27 * np.log(8) / np.log(6.4), 42)
-    edges = np.where(mels < 15, mels * 200 / 3, 1000 * 6.4 ** ((mels - 15) / 27))
-    hertz = fft.rfftfreq(400, 1 / 16000)
-    triangles = [np.interp(hertz, edges[i : i + 3], (0, 2 / (edges[i + 2] - edges[i]), 0)) for i in range(40)]
-    return np.array(triangles, np.float32).T
+MELS = FrontEnd(fft_size=400, n_mels=40, low_hz=0, high_hz=8000, mel_scale="slaney", equal_area=True)  # librosa's
 
 
 class Teacher(nn.Module):
@@ -41,7 +34,7 @@ class Teacher(nn.Module):
             except Exception as error:
                 raise ValueError(f"{weights}: not Resemblyzer's pretrained.pt ({type(error).__name__})") from None
         self.to(dtype)
-        self.filters, self.window = _mel_filters(), signal.get_window("hann", 400).astype(np.float32)
+        self.filters, self.window = MELS.mel_filters().T, signal.get_window("hann", 400).astype(np.float32)
 
     @torch.no_grad()
     def forward(self, windows: NDArray[np.float32]) -> NDArray[np.float32]:

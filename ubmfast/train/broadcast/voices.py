@@ -6,6 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, signal
 
+from ubmfast.train.broadcast.bands import FILTERS, RATE
+from ubmfast.train.broadcast.pitch import spectra, track_pitch
+
 STEP = 160  # samples in each 10 ms step of the labels
 
 
@@ -18,7 +21,8 @@ class Voice:
     onsets: NDArray[np.intp]
     offsets: NDArray[np.intp]
     rms: float
-    colour: NDArray[np.float64]  # the log gains, from 0 to 8 kHz, that set it apart from average speech
+    colour: NDArray[np.float32]  # the log gains of power, in the mel bands, that set it apart from average speech
+    pitch: float  # the median, in hertz
 
     @property
     def seconds(self) -> float:
@@ -37,10 +41,12 @@ class Voice:
         return start, min(end, start + 2 * steps)
 
 
-def _colour(samples: NDArray[np.int16]) -> NDArray[np.float64]:
-    hertz, power = signal.welch(samples[: 60 * 16000].astype(np.float32), 16000, nperseg=256, noverlap=0)
-    excess = ndimage.gaussian_filter1d(np.log(power + 1e-9), 4) + np.log1p((hertz / 500) ** 2)
-    return np.asarray(np.clip(excess - np.median(excess[2:48]), -3.5, 3.5) / 2)
+def _colour(powers: NDArray[np.float32]) -> NDArray[np.float32]:
+    hertz = np.linspace(0, RATE / 2, powers.shape[1])
+    smooth = ndimage.gaussian_filter1d(np.log(ndimage.uniform_filter1d(powers.mean(0), 8).clip(1e-9)), 16)
+    excess = smooth + np.log1p((hertz / 500) ** 2)
+    colour = np.clip(excess - np.median(excess[8:192]), -3.5, 3.5)
+    return np.asarray(FILTERS @ colour[::2] / FILTERS.sum(1), np.float32)
 
 
 def label_voice(samples: NDArray[np.int16]) -> Voice | None:
@@ -49,7 +55,7 @@ def label_voice(samples: NDArray[np.int16]) -> Voice | None:
     if steps < 100:
         return None
     samples = samples[: steps * STEP]
-    band = signal.sosfilt(signal.butter(2, (150, 5000), "bandpass", fs=16000, output="sos"), samples)
+    band = signal.sosfilt(signal.butter(2, (150, 5000), "bandpass", fs=RATE, output="sos"), samples)
     power = ndimage.uniform_filter1d(np.square(band).reshape(steps, STEP).mean(1), 3)
     level = 10 * np.log10(np.maximum(power, 0) + 1e-2)
     # Local extremes, because a speaker's recordings differ in gain and noise.
@@ -64,4 +70,8 @@ def label_voice(samples: NDArray[np.int16]) -> Voice | None:
     edges = np.flatnonzero(np.diff(words, prepend=False, append=False))
     speech = ndimage.binary_closing(words, np.ones(20, bool)) | words
     rms = float(np.sqrt(np.square(samples.reshape(steps, STEP)[words], dtype=np.float64).mean()))
-    return Voice(samples, speech, edges[::2], edges[1::2], rms, _colour(samples))
+    spoken = samples.reshape(steps, STEP)[words].ravel()
+    powers = spectra(spoken, max(2 * STEP, len(spoken) // 500))
+    pitch, voiced = track_pitch(powers)
+    median = float(np.median(pitch[voiced] if voiced.any() else pitch))
+    return Voice(samples, speech, edges[::2], edges[1::2], rms, _colour(powers), median)
