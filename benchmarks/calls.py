@@ -39,6 +39,8 @@ UBM = ubmfast.shipped_model("ubm")
 FRAMES = np.resize(ubmfast.speech_frames(SPEECH, RATE), (10**6, 16))
 ABOUT_TEN = 12
 
+PRESETS = ("broadcast", "lite", "paper")  # benchmarks/precise.py times the other
+
 
 def audio(seconds: float) -> np.ndarray:
     return np.resize(SPEECH, round(seconds * RATE))
@@ -73,10 +75,8 @@ def layouts() -> str:
         for length in (10, 20, 1000):
             chunks = np.split(pcm, 300_000 // length)
             runs[f"`push`: {name}, {length:,} ms"] = partial(partial, stream, rate=rate, chunks=chunks)
-    rows = [
-        [name, *(figure(300 / best(run(preset=preset))) for preset in ubmfast.PRESETS)] for name, run in runs.items()
-    ]
-    return table(["Times real time", *(f"`{preset}`" for preset in ubmfast.PRESETS)], rows)
+    rows = [[name, *(figure(300 / best(run(preset=preset))) for preset in PRESETS)] for name, run in runs.items()]
+    return table(["Times real time", *(f"`{preset}`" for preset in PRESETS)], rows)
 
 
 def transcript(seconds: float) -> dict:

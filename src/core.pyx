@@ -13,13 +13,15 @@ cimport packs
 from arena cimport MOST_BYTES, Arena, counting, needed, over, take
 from audio cimport analysis, converter, filters, framer
 from audio.pcm cimport FLOAT32, INT16, Encoding, Pcm, is_finite
-from broadcast cimport crowd, encoder, tracker
+from broadcast cimport calibration, crowd, encoder, tracker
 from broadcast.voices cimport VOICE
 from finite cimport FOREVER, LARGEST, all_within
-from interface cimport EVENTS_WAITING, FINISHED, OK, TURN, WRONG_MODEL, WRONG_OPTIONS, Event, Status
-from kernels cimport divergence, mixture, peak, polyphase, spectrum
+from interface cimport EVENTS_WAITING, FINISHED, OK, WRONG_MODEL, WRONG_OPTIONS, Event, Status, VoiceModel
+from kernels cimport divergence, grouping, mixture, paths, peak, polyphase, spectrum
 from names cimport bank, likeness, roster
 from papers cimport adaptation, peaks, settings as paper_settings, ubm
+from precise cimport host
+from python cimport sinks
 from python.buffers cimport address, borrow, reader, require_finite, require_width
 from simd cimport LANES, WIDEST, round_up, sum_of, vec
 from stream cimport model, state, stopwatch, stream, trace, turns
@@ -336,18 +338,92 @@ cdef class Encoder(Owner):
 
 
 @cython.final
+cdef class Host:
+    cdef VoiceModel voice_model
+    cdef bytes name
+    cdef object embed
+
+    def __cinit__(self, bytes name, size_t width, float noise, float strangers, float spread, embed):
+        self.name, self.embed = name, embed
+        self.voice_model = VoiceModel(name, width, noise, strangers, spread, answer, NULL)
+        if not host.is_usable(&self.voice_model):
+            raise ValueError("this voice model's width or calibration is out of range")
+
+    @property
+    def rule(self):
+        cdef grouping.Rule rule = host.rule_of(&self.voice_model)
+        return rule.noise, rule.same, rule.slack, rule.coherence
+
+
+cdef int answer(void* context, const float* samples, size_t count, float* vector) noexcept nogil:
+    """An error waits on its stream until the push is over, so that no audio and no event is lost."""
+    with gil:
+        asking = <Stream>context
+        try:
+            if asking.failure is None:
+                clip = np.array(<float[:count]><float*>samples)
+                np.asarray(<float[:asking.host.voice_model.width]>vector)[:] = asking.host.embed([clip])[0]
+        except BaseException as error:
+            asking.failure = error
+        return asking.failure is not None
+
+
+def group(float[:, ::1] dots, float[:, ::1] handovers, const float[:, ::1] facts, rule, Py_ssize_t most):
+    cdef Py_ssize_t i, n = facts.shape[0]
+    if not (0 < n == dots.shape[0] == dots.shape[1] == handovers.shape[0] == handovers.shape[1] and facts.shape[1] == 4):
+        raise ValueError("these shapes do not fit each other")
+    scratch = Owner()
+    cdef grouping.Grouping found
+    found.n, found.dots, found.handovers = n, &dots[0, 0], &handovers[0, 0]
+    found.groups = <grouping.Group*>scratch.floats(n * sizeof(grouping.Group) // sizeof(float))
+    found.rule.noise, found.rule.same, found.rule.slack, found.rule.coherence = rule
+    for i in range(n):
+        found.groups[i].mass, found.groups[i].squares = facts[i, 0], facts[i, 1]
+        found.groups[i].count, found.groups[i].crowding = facts[i, 2], facts[i, 3]
+    with nogil:
+        grouping.group(&found, max(most, 1))
+    return np.array([found.groups[i].leader for i in range(n)], np.intp)
+
+
+def best_pieces(const float[:, ::1] voices, const float[::1] prices, float spread, Py_ssize_t longest):
+    require_width(voices.shape[1], VOICE, "voices")
+    cdef Py_ssize_t n = min(voices.shape[0], prices.shape[0])
+    cdef double[::1] scores = np.empty(n + 1)
+    cdef Py_ssize_t[::1] starts = np.zeros(n + 1, np.intp)
+    with nogil:
+        paths.best_pieces(&voices[0, 0], &prices[0], n, spread, longest, &scores[0], &starts[0])
+    return np.asarray(starts)
+
+
+def best_speakers(const float[:, ::1] fits, const float[::1] prices):
+    cdef Py_ssize_t n = min(fits.shape[0], prices.shape[0]), n_speakers = fits.shape[1]
+    cdef double[::1] scores = np.zeros(n_speakers + 1)
+    cdef uint8_t[::1] switched = np.zeros(n * n_speakers + 1, np.uint8)
+    cdef Py_ssize_t[::1] path = np.zeros(n, np.intp)
+    with nogil:
+        paths.best_speakers(&fits[0, 0], &prices[0], n, n_speakers, &scores[0], &switched[0], &path[0])
+    return np.asarray(path)
+
+
+@cython.final
 cdef class VoiceSpace:
     cdef likeness.VoiceSpace space
     cdef Model model
 
-    def __cinit__(self, bytes naming, Py_ssize_t width, Model shared=None):
-        cdef packs.Pack pack = reader(naming)
-        self.model = shared
-        if shared is None:
-            likeness.read(&self.space, &pack, width, NULL)
+    def __cinit__(self, shared):
+        if isinstance(shared, Host):
+            self.space = host.space_of(&(<Host>shared).voice_model)
         else:
-            likeness.read(&self.space, &pack, VOICE, &shared.model.crowd)
-        check(&pack)
+            self.model = shared
+            self.space = self.model.model.space
+
+    @property
+    def width(self):
+        return self.space.width
+
+    @property
+    def threshold(self):
+        return self.space.threshold
 
     def prepare(self, const float[:, ::1] voices):
         require_width(voices.shape[1], self.space.width, "voices")
@@ -402,12 +478,22 @@ cdef class Stream(Owner):
     cdef object gallery
     cdef Owner bins
     cdef bint busy
+    cdef Host host
+    cdef object failure  # of the host,
+    cdef list held  # and the events of the call that raised it
+    cdef sinks.Sink ticks, samples
 
-    def __cinit__(self, Model shared not None, bytes settings, int sample_rate, int n_channels, frame_rate):
+    def __cinit__(
+        self, Model shared not None, bytes settings, int sample_rate, int n_channels, frame_rate, Host hosted=None
+    ):
         cdef packs.Pack pack = reader(settings)
         cdef stream.Plan plan = stream.blank_plan(shared.model)
         cdef Arena arena = counting()
         plan.sample_rate, plan.n_channels, plan.broadcast = sample_rate, n_channels, shared.model.broadcast
+        calibration.choose_preset(&plan.broadcast, hosted is not None)
+        if hosted is not None:
+            self.host, plan.voice_model = hosted, hosted.voice_model
+            plan.voice_model.context = <void*>self
         if frame_rate is not None:
             plan.frame_rate = frame_rate or -1  # zero would mean samples
         state.exchange_settings(&plan, &pack)
@@ -417,6 +503,18 @@ cdef class Stream(Owner):
         stream.make(&arena, &plan)
         self.allocate(&arena)
         self.model, self.stream = shared, stream.make(&arena, &plan)
+
+    def __dealloc__(self):
+        sinks.empty(&self.ticks)
+        sinks.empty(&self.samples)
+
+    cdef list handed(self, list events):
+        if self.held is not None:
+            events, self.held = self.held + events, None
+        if self.failure is None:
+            return events
+        failure, self.failure, self.held = self.failure, None, events
+        raise failure
 
     cdef int enter(self) except -1:
         if self.busy:
@@ -430,7 +528,7 @@ cdef class Stream(Owner):
         return self.enter()
 
     cdef int follow_gallery(self) except -1:
-        cdef Bank latest = None if self.gallery is None else self.gallery._bank
+        cdef Bank latest = None if self.gallery is None else self.gallery._banks[stream.voiceprinter(&self.stream.plan)]
         if latest is not self.bank:
             roster.set_bank(&self.stream.roster, NULL if latest is None else latest.bank)
             self.bank = latest
@@ -438,16 +536,13 @@ cdef class Stream(Owner):
 
     cdef int drain(self, list events) except -1:
         cdef Event event
-        cdef const char* voices
         if not stream.may_have_events(self.stream):
             return 0
         self.follow_gallery()
         while stream.next_event(self.stream, &event):
-            voices = <const char*>turns.attached(&self.stream.turns)
             events.append((
                 event.kind, event.start, event.end, event.name.decode() if event.name else event.speaker,
                 event.confidence, event.content, event.decided_at,
-                voices[:self.stream.turns.attachment_size * sizeof(float) if event.kind == TURN else 0],
             ))
         return 0
 
@@ -472,7 +567,7 @@ cdef class Stream(Owner):
                     with nogil:
                         stream.advance(self.stream, &pcm)
                     self.drain(events)
-                return events
+                return self.handed(events)
             finally:
                 self.busy = False
         finally:
@@ -511,7 +606,7 @@ cdef class Stream(Owner):
             with nogil:
                 stream.work(self.stream)
             self.drain(events)
-            return events
+            return self.handed(events)
         finally:
             self.busy = False
 
@@ -551,6 +646,9 @@ cdef class Stream(Owner):
     def speaking(self):
         cdef float judged[VOICE]
         cdef tracker.Tracker* deciding = &self.stream.broadcast.tracker
+        cdef Py_ssize_t width = self.stream.space.width
+        cdef float* heard = <float*>self.stream.turns.attachment
+        cdef const float* evidence = &judged[0] if self.host is None else heard + width
         if not self.stream.turns.speaking:
             return None
         if not self.model.model.is_encoder:
@@ -559,9 +657,9 @@ cdef class Stream(Owner):
         try:
             self.follow_gallery()
             label = tracker.guess(deciding, judged)
-            name = roster.name_of(&self.stream.roster, roster.run_speaker(&self.stream.roster, label, judged))
+            name = roster.name_of(&self.stream.roster, roster.run_speaker(&self.stream.roster, label, evidence))
             seconds = (self.stream.turns.turn_end - self.stream.turns.turn_start) * deciding.tick_seconds
-            return name.decode() if name else label, np.array(<float[:VOICE]>deciding.turn, np.float64), seconds
+            return name.decode() if name else label, np.array(<float[:width]>heard, np.float64), seconds
         finally:
             self.busy = False
 
@@ -585,7 +683,21 @@ cdef class Stream(Owner):
 
     @property
     def n_speakers(self):
+        if self.host is not None:
+            return self.stream.broadcast.referee.excerpts.speakers.n_groups
         return max(0, self.stream.broadcast.tracker.speakers.n_slots - 1)
+
+    def start_taps(self, bint samples):
+        self.stream.broadcast.tracker.tap = sinks.tap_into(&self.ticks)
+        if samples:
+            self.stream.tap = sinks.tap_into(&self.samples)
+
+    def read_taps(self):
+        self.enter()
+        try:
+            return sinks.take(&self.ticks), sinks.take(&self.samples)
+        finally:
+            self.busy = False
 
     def start_trace(self):
         if self.bins is None:

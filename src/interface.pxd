@@ -23,6 +23,7 @@ cdef extern from "library/ubmfast.h" nogil:
         SPEECH_END "UBMFAST_SPEECH_END"
         TURN "UBMFAST_TURN"
         CONTENT "UBMFAST_CONTENT"
+        OVERLAP "UBMFAST_OVERLAP"
 
     ctypedef enum Content "ubmfast_content":
         SILENCE "UBMFAST_SILENCE"
@@ -48,7 +49,16 @@ cdef extern from "library/ubmfast.h" nogil:
         void* data
         size_t size
 
+    ctypedef struct VoiceModel "ubmfast_voice_model":
+        const char* name
+        size_t width
+        float noise, strangers, spread
+        int (*embed)(void* context, const float* samples, size_t count, float* vector) noexcept nogil
+        void* context
+
     ctypedef struct Options "ubmfast_options":
         int sample_rate, channels
         const char* preset
         double latency
+        int max_speakers, overlap
+        const VoiceModel* voice_model

@@ -282,6 +282,8 @@ cdef inline void integer(Pack* pack, const char* name, int64_t* value, int64_t l
         return
     cdef const char* data = find(pack, name)
     cdef int64_t found
+    if data == NULL and pack.lenient:
+        return
     if data == NULL or pack.found.n_bytes != 8 or not (is_of(pack, "i8") or is_of(pack, "b8") or is_of(pack, "l8")):
         refuse(pack, name)
         return

@@ -2,12 +2,14 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
-from unittest.mock import MagicMock
+from unittest.mock import MagicMock, patch
 
 import numpy as np
 import pytest
 from signals import read_mono, write_wav
+from stand_ins import calibrated_voice_model
 
 from ubmfast import load_voice_model
 from ubmfast.cli import main
@@ -22,6 +24,14 @@ def shared():
     if not (folder / "data" / "dev").is_dir():
         pytest.skip("needs the evaluation data in ../shared, or in UBMFAST_SHARED")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_download(tmp_path_factory):
+    """In this process the default voice model is a small stand-in, so `precise` takes the tests of every preset."""
+    stand_in = cache(lambda *_: calibrated_voice_model(tmp_path_factory.mktemp("voices") / "stand-in.onnx").path)
+    with patch("ubmfast.voices.voice_model.download", stand_in):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ from ubmfast.native import ISA
 def test_it_needs_only_numpy_and_its_figures_agree_with_each_other():
     code = "import sys; sys.modules.update(av=None, scipy=None, tqdm=None); from ubmfast.cli import main; main()"
     report = json.loads(subprocess.check_output([sys.executable, "-c", code, "bench", "--json", "--seconds", "0.1"]))
-    assert (report["instruction_set"], list(report["presets"])) == (ISA, list(ubmfast.PRESETS))
+    assert (report["instruction_set"], list(report["presets"])) == (ISA, ["broadcast", "lite", "paper"])
     for name, costs in report["presets"].items():
         stages, pushes = costs["stage_seconds"], list(costs["push_seconds"].values())
         assert sum(stages.values()) == pytest.approx(costs["real_time_factor"])

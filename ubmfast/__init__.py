@@ -24,7 +24,7 @@ from ubmfast.speakers.voiceprints import Voiceprint
 from ubmfast.storage.archive import FormatError
 from ubmfast.stream.channels import ChannelSegmenter
 from ubmfast.stream.events import Change, Content, Event, Overlap, Speech, Turn
-from ubmfast.stream.presets import PRESETS, BroadcastSettings, PaperSettings
+from ubmfast.stream.presets import PRESETS, BroadcastSettings, PaperSettings, PreciseSettings
 from ubmfast.stream.segmenter import Segmenter
 from ubmfast.voices.voice_model import VoiceModel, load_voice_model
 
@@ -46,6 +46,7 @@ __all__ = [
     "Notice",
     "Overlap",
     "PaperSettings",
+    "PreciseSettings",
     "Relevance",
     "Result",
     "Score",

@@ -7,7 +7,7 @@ cdef struct Stream  # opaque
 
 
 cdef enum Kind:
-    CHANGE, SPEECH_START, SPEECH_END, TURN, CONTENT  # later versions may add kinds
+    CHANGE, SPEECH_START, SPEECH_END, TURN, CONTENT, OVERLAP  # later versions may add kinds
 
 
 cdef enum Content:

@@ -1,5 +1,7 @@
 """The settings of the broadcast preset, with their limits. ubmfast/stream/presets.py says what each means."""
 
+from libc.stdint cimport int64_t
+
 cimport packs
 from packs cimport Pack
 
@@ -9,6 +11,10 @@ cdef struct BroadcastSettings:
     float change_cost, cue_weight, pause_bonus, spread, programme, familiarity, recency, certainty, run_memory
     float same_speaker, twin, run_noise, speaker_noise
     float speech_on, speech_off, music_on, tone_on
+    # The user's own:
+    int64_t max_speakers  # or 0 for any number
+    bint overlap
+    float overlap_on, share
 
 
 cdef inline void exchange_thresholds(BroadcastSettings* self, Pack* pack) noexcept nogil:
@@ -35,9 +41,21 @@ cdef inline void exchange_thresholds(BroadcastSettings* self, Pack* pack) noexce
     packs.single(pack, "tone_on", &self.tone_on, -1e6, 1e6)
 
 
+cdef inline void choose_preset(BroadcastSettings* self, bint precise) noexcept nogil:
+    """Add a preset's defaults to a model's thresholds. `precise` cuts eagerly, since it checks what it cuts."""
+    self.latency, self.overlap_on = 3, -1
+    if precise:
+        self.latency, self.share, self.window = 5, 0.21, 0
+        self.change_cost, self.cue_weight, self.pause_bonus, self.spread = 0, 0.012, 0.035, 0.41
+
+
 cdef inline void exchange(BroadcastSettings* self, Pack* pack) noexcept nogil:
     packs.real(pack, "latency", &self.latency, 1, 10)
     exchange_thresholds(self, pack)
+    packs.integer(pack, "max_speakers", &self.max_speakers, 0, 1000)
+    packs.flag(pack, "overlap", &self.overlap)
+    packs.single(pack, "overlap_on", &self.overlap_on, -1e6, 1e6)
+    packs.single(pack, "share", &self.share, 0, 1)
 
 
 cdef inline bint same_shape(const BroadcastSettings* a, const BroadcastSettings* b) noexcept nogil:

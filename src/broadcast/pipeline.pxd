@@ -9,8 +9,13 @@ from broadcast cimport encoder, tracker
 from broadcast.encoder cimport Encoder
 from broadcast.network cimport TONE_LOGIT
 from broadcast.calibration cimport BroadcastSettings
-from broadcast.tracker cimport STEP, Tracker
+from broadcast.search cimport STEP
+from broadcast.tracker cimport Tracker
+from interface cimport VoiceModel
 from packs cimport Pack
+from precise cimport referee
+from precise.referee cimport Referee
+from simd cimport WIDEST
 from stream.model cimport Model
 from stream.stopwatch cimport ENCODING, Stopwatch, lap
 from stream.trace cimport Trace
@@ -25,6 +30,7 @@ cdef enum:
 cdef struct Pipeline:
     Encoder encoder
     Tracker tracker
+    Referee referee  # of `precise`
     Stopwatch* stopwatch
     int64_t n_ticks  # out of the encoder, its delay included
     float silence  # the log energy of a frame at -60 dBFS
@@ -53,14 +59,21 @@ cdef inline bint can_work(const Model* model, const BroadcastSettings* settings)
 
 cdef inline void init(
     Pipeline* self, Arena* arena, const Model* model, const BroadcastSettings* settings, Turns* output,
-    Trace* picture, Stopwatch* stopwatch,
+    Trace* picture, Stopwatch* stopwatch, const VoiceModel* voice_model,
 ) noexcept nogil:
+    """With a voice model it is `precise`."""
     self.stopwatch, self.silence = stopwatch, logf(1e-6 * model.front_end.frame_length)
     self.audible = <uint8_t*>take(arena, IN_FLIGHT)
     encoder.init(&self.encoder, arena, &model.network, batch_of(settings), &model.rested)
+    cdef Py_ssize_t undecided = lookahead_of(model, settings) + STEP + model.network.delay + batch_of(settings)
+    if voice_model != NULL:
+        referee.init(
+            &self.referee, arena, voice_model, &model.space, output, settings.share, settings.same_speaker - 0.05,
+            settings.max_speakers, 2 * undecided + WIDEST, model.front_end.hop_length,
+        )
     tracker.init(
         &self.tracker, arena, settings, &model.crowd, tick_seconds(model), lookahead_of(model, settings),
-        model.network.n_logits > TONE_LOGIT, output, picture,
+        model.network.n_logits > TONE_LOGIT, output, picture, &self.referee if voice_model != NULL else NULL,
     )
 
 

@@ -21,6 +21,7 @@ from simd cimport LANES, load, store
 
 
 cdef enum:
+    STEP = 2  # ticks in a step
     NEARBY = 6  # steps; a cut this close is the same change, so it does not count against the confidence
 
 

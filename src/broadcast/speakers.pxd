@@ -161,8 +161,58 @@ cdef inline bint alike(const Speakers* self, const float* voice, const float* ru
 
 
 cdef inline Py_ssize_t identify(const Speakers* self, const float* voice, Py_ssize_t excluded) noexcept nogil:
-    """The slot of a run's speaker."""
-    return likest(self, voice, self.settings.run_noise, self.settings.same_speaker, excluded)
+    """The slot of a run's speaker. With no label left, a stranger stays one only if two others had better be one."""
+    cdef Py_ssize_t slot, kept, gone
+    cdef Py_ssize_t best = likest(self, voice, self.settings.run_noise, self.settings.same_speaker, excluded)
+    if best != STRANGER or not is_full(self):
+        return best
+    cdef float least = cheapest_pair(self, &kept, &gone)
+    for slot in range(1, self.n_slots):
+        if loss(voice, sum_at(self, slot)) <= least and (slot != excluded or self.n_slots == 2):
+            best, least = slot, loss(voice, sum_at(self, slot))
+    return best
+
+
+cdef inline bint is_full(const Speakers* self) noexcept nogil:
+    return 0 < self.settings.max_speakers < self.n_slots
+
+
+cdef inline float loss(const float* a, const float* b) noexcept nogil:
+    """How much worse one voice fits both than a voice each."""
+    return length(a) + length(b) - sqrtf(max(dot(a, a) + dot(b, b) + 2 * dot(a, b), <float>0))
+
+
+cdef inline float cheapest_pair(const Speakers* self, Py_ssize_t* kept, Py_ssize_t* gone) noexcept nogil:
+    cdef Py_ssize_t a, b
+    cdef float least = INFINITY
+    kept[0] = gone[0] = STRANGER
+    for a in range(1, self.n_slots):
+        for b in range(1, self.n_slots):
+            if a != b and self.seconds[a] >= self.seconds[b] and loss(sum_at(self, a), sum_at(self, b)) < least:
+                kept[0], gone[0], least = a, b, loss(sum_at(self, a), sum_at(self, b))
+    return least
+
+
+cdef inline int64_t new_label(const Speakers* self) noexcept nogil:
+    """The one that a stranger would get."""
+    cdef Py_ssize_t kept, gone
+    cdef int64_t label
+    if not 0 < self.settings.max_speakers <= self.n_labels:
+        return self.n_labels
+    for label in range(self.settings.max_speakers):
+        if find(self, label) == STRANGER:
+            return label
+    cheapest_pair(self, &kept, &gone)
+    return self.labels[gone]
+
+
+cdef inline void free_a_label(Speakers* self) noexcept nogil:
+    cdef Py_ssize_t kept, gone
+    if cheapest_pair(self, &kept, &gone) < INFINITY:
+        absorb(sum_at(self, kept), sum_at(self, gone), LONGEST_MEMORY_SECONDS)
+        self.crowdings[kept] = crowding(self.crowd, sum_at(self, kept))
+        forget(self, gone)
+        refresh(self)
 
 
 cdef inline Py_ssize_t find(const Speakers* self, int64_t label) noexcept nogil:

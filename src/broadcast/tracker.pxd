@@ -1,7 +1,7 @@
 """The broadcast preset's decisions: ticks go to the search, and its cuts to the speakers and the turns.
 
 A tick is a voice vector and some logits, from the encoder or from a store of its outputs. A run is all that one
-speaker says between two changes.
+speaker says between two changes. In `precise`, a referee takes the speakers' place, and they stay empty.
 """
 
 from libc.math cimport expf, llrint
@@ -10,23 +10,26 @@ from libc.string cimport memset
 
 cimport packs
 from arena cimport Arena
-from broadcast cimport content, search, speakers
+from broadcast cimport content, overlap, search, speakers
 from broadcast.content cimport OnAir
 from broadcast.crowd cimport Crowd
-from broadcast.network cimport CHANGE_LOGIT, SPEECH_LOGIT
-from broadcast.search cimport Search
+from broadcast.network cimport CHANGE_LOGIT, OVERLAP_LOGIT, SPEECH_LOGIT
+from broadcast.overlap cimport Overlaps
+from broadcast.search cimport STEP, Search
 from broadcast.calibration cimport BroadcastSettings
 from broadcast.speakers cimport LONGEST_MEMORY_SECONDS, STRANGER, Speakers
-from broadcast.voices cimport VOICE, absorb, blend, copy
+from broadcast.voices cimport VOICE, absorb, blend, copy, scale
 from finite cimport ANY_FINITE, FOREVER, LARGEST
 from packs cimport Pack
+from precise cimport referee
+from precise.referee cimport Referee
 from stream cimport trace, turns
+from stream.tap cimport Tap, Tick, copy_out
 from stream.trace cimport Trace
 from stream.turns cimport LONGEST_TURN, Turns, in_ticks
 
 
 cdef enum:
-    STEP = 2  # ticks in a step of the search
     UNSETTLED = -1
 
 
@@ -42,6 +45,9 @@ cdef struct Tracker:
     Trace* trace
     Speakers speakers
     Search search
+    Referee* referee  # or NULL
+    Overlaps overlaps
+    Tap tap
     OnAir content
     bint tells_content
     Py_ssize_t lookahead  # in ticks
@@ -60,7 +66,7 @@ cdef struct Tracker:
 
 cdef inline void init(
     Tracker* self, Arena* arena, const BroadcastSettings* settings, const Crowd* crowd, double tick_seconds,
-    Py_ssize_t lookahead, bint tells_content, Turns* output, Trace* picture,
+    Py_ssize_t lookahead, bint tells_content, Turns* output, Trace* picture, Referee* second_stage,
 ) noexcept nogil:
     """`lookahead` is a multiple of STEP: the ticks that it may hear beyond the one that it decides."""
     self.settings, self.turns, self.trace, self.tells_content = settings[0], output, picture, tells_content
@@ -68,13 +74,19 @@ cdef inline void init(
     # A short latency leaves the search too little to go by, so it keeps reported steps in view.
     # A change that it finds among those is reported late, which is better than never.
     self.hindsight = max(0, llrint(settings.window / tick_seconds) - lookahead) // STEP
+    self.referee = second_stage
     speakers.init(&self.speakers, arena, &self.settings, crowd)
     search.init(&self.search, arena, &self.speakers, self.hindsight + lookahead // STEP + 1)
     turns.init(
         output, arena, lookahead + STEP, min(in_ticks(settings.min_pause / tick_seconds), lookahead),
         in_ticks(settings.min_speech / tick_seconds), in_ticks(LONGEST_TURN / tick_seconds),
     )
-    turns.attach(output, arena, self.turn, 2 * VOICE)
+    if second_stage == NULL:
+        turns.attach(output, arena, self.turn, 2 * VOICE)
+    else:
+        turns.attach(output, arena, second_stage.turn, 2 * second_stage.model.width)
+    if settings.overlap:
+        overlap.init(&self.overlaps, arena, output)
     if tells_content:
         content.init(&self.content, arena, output, min(in_ticks(2 / tick_seconds), lookahead))
 
@@ -109,6 +121,10 @@ cdef inline void exchange(Tracker* self, Pack* pack) noexcept nogil:
     packs.floats(pack, "judged", self.judged, VOICE, LARGEST)
     speakers.exchange(&self.speakers, pack)
     search.exchange(&self.search, pack)
+    if self.referee != NULL:
+        referee.exchange(self.referee, pack)
+    if self.settings.overlap:
+        overlap.exchange(&self.overlaps, pack, self.turns)
     if self.tells_content:
         content.exchange(&self.content, pack, self.turns)
     packs.require(pack, pack.writing or counters_agree(self), "its counters do not agree")
@@ -125,16 +141,33 @@ cdef inline void take_tick(Tracker* self, const float* voice, const float* logit
         self.step_follows_pause = not was_speech
     if self.tells_content:
         content.hear(&self.content, self.turns, &self.settings, logits, audible or speech)
+    if self.settings.overlap:
+        overlap.hear(&self.overlaps, self.turns, logits[OVERLAP_LOGIT] > self.settings.overlap_on)
     turns.hear(self.turns, speech)
+    cdef float weight = sigmoid(voice[VOICE - 1]) * sigmoid(logits[SPEECH_LOGIT]) if speech else 0
+    if self.tap.write != NULL:
+        tap_tick(self, voice, weight, logits, speech)
     self.cue = max(self.cue, logits[CHANGE_LOGIT])
     if speech:
         self.step_has_speech = True
-        blend(self.step, 1, voice, sigmoid(voice[VOICE - 1]) * sigmoid(logits[SPEECH_LOGIT]))
+        blend(self.step, 1, voice, weight)
         self.step[VOICE - 1] = 0
     if self.turns.heard % STEP == 0:
         end_step(self)
         if self.turns.heard - self.turns.committed > self.lookahead:
             decide(self)
+
+
+cdef inline void tap_tick(
+    const Tracker* self, const float* voice, float weight, const float* logits, bint speech
+) noexcept nogil:
+    cdef Tick tick
+    copy(tick.voice, voice)
+    scale(tick.voice, weight)
+    tick.voice[VOICE - 1], tick.active = 0, speech
+    tick.speech, tick.change = logits[SPEECH_LOGIT], logits[CHANGE_LOGIT]
+    tick.overlap = logits[OVERLAP_LOGIT] - self.settings.overlap_on
+    copy_out(&self.tap, &tick, sizeof(tick))
 
 
 cdef inline void flush(Tracker* self) noexcept nogil:
@@ -143,6 +176,7 @@ cdef inline void flush(Tracker* self) noexcept nogil:
     while self.turns.committed < self.turns.heard:
         decide(self)
     close_turn(self, self.reported)
+    overlap.report(&self.overlaps, self.turns, self.overlaps.n, self.overlaps.other)
 
 
 cdef inline void end_step(Tracker* self) noexcept nogil:
@@ -176,7 +210,9 @@ cdef inline void decide(Tracker* self) noexcept nogil:
         if self.run_seconds > 0:
             price = -self.search.cuts[search.at(&self.search, self.reported)]
             trace.add_score(self.trace, 2 * self.turns.committed, 2 * STEP, margin + price, price)
-        if cut <= self.reported and (cut or self.run_seconds > 0):
+        if self.referee != NULL:
+            consult(self, cut, sigmoid(SURENESS * margin))
+        elif cut <= self.reported and (cut or self.run_seconds > 0):
             n_steps = self.search.lengths[cut]
             retire(self, cut)
             changed = not same_speaker_follows(self, n_steps)
@@ -189,8 +225,31 @@ cdef inline void decide(Tracker* self) noexcept nogil:
         if turns.closing(self.turns):
             close_turn(self, search.next_cut(&self.search, 0, &margin))
         turns.commit(self.turns)
+        if self.settings.overlap:
+            overlap.review(&self.overlaps, self.turns)
         if self.tells_content:
             content.review(&self.content, self.turns)
+
+
+cdef inline void consult(Tracker* self, Py_ssize_t cut, float confidence) noexcept nogil:
+    """The referee judges a piece where the search cuts, and where it has run out of what it had in view."""
+    cdef float voice[VOICE]
+    cdef Py_ssize_t n_steps = cut if cut else self.search.lengths[0]
+    cdef bint changed
+    if referee.is_due(self.referee, cut == 0, n_steps):
+        memset(voice, 0, sizeof(voice))
+        search.gather(&self.search, voice, n_steps)
+        referee.judge(self.referee, voice, n_steps)
+        changed = referee.is_change(self.referee, self.label, self.speakers.n_labels)
+        if changed:
+            close_turn(self, 0)
+            self.label = UNSETTLED
+        referee.start_piece(self.referee)
+        if changed:
+            turns.change(self.turns, max(confidence, <float>0.5), referee.label_now(self.referee, self.speakers.n_labels))
+        if changed or cut == 0:
+            search.restart(&self.search)
+    referee.take_step(self.referee, search.step_at(&self.search, 0))
 
 
 cdef inline Py_ssize_t judge(Tracker* self, Py_ssize_t n_steps, Py_ssize_t excluded) noexcept nogil:
@@ -201,21 +260,41 @@ cdef inline Py_ssize_t judge(Tracker* self, Py_ssize_t n_steps, Py_ssize_t exclu
 
 
 cdef inline int64_t label_of(const Tracker* self, Py_ssize_t slot) noexcept nogil:
-    return self.speakers.n_labels if slot == STRANGER else self.speakers.labels[slot]
+    return speakers.new_label(&self.speakers) if slot == STRANGER else self.speakers.labels[slot]
+
+
+cdef inline void settle(Tracker* self, Py_ssize_t n_steps) noexcept nogil:
+    cdef Py_ssize_t slot
+    if self.referee != NULL:
+        self.label = referee.label_now(self.referee, self.speakers.n_labels)
+    else:
+        slot = judge(self, n_steps, STRANGER)
+        self.label = label_of(self, slot)
+        if slot == STRANGER and speakers.is_full(&self.speakers):
+            speakers.free_a_label(&self.speakers)
+            search.rescore(&self.search)
+    self.turns.speaker = self.label
+    self.speakers.n_labels += self.label == self.speakers.n_labels
 
 
 cdef inline void close_turn(Tracker* self, Py_ssize_t n_steps) noexcept nogil:
     """A run's first turn settles its label."""
-    if self.label == UNSETTLED and turns.is_open(self.turns):
-        self.label = self.turns.speaker = label_of(self, judge(self, n_steps, STRANGER))
-        self.speakers.n_labels += self.label == self.speakers.n_labels
+    cdef int64_t start = self.turns.turn_start, end = self.turns.turn_end
+    if self.label == UNSETTLED and end > start:
+        settle(self, n_steps)
     turns.close(self.turns)
+    if self.referee != NULL and end > start:
+        referee.close_turn(self.referee, self.label)
+    if self.settings.overlap and end > start:
+        overlap.follow_turn(&self.overlaps, self.turns, start, end)
     memset(self.turn, 0, VOICE * sizeof(float))
 
 
 cdef inline bint same_speaker_follows(Tracker* self, Py_ssize_t n_steps) noexcept nogil:
     """Whether the runs on both sides of the cut belong to one speaker."""
     cdef float voice[VOICE]
+    if self.settings.max_speakers == 1:
+        return True
     memset(voice, 0, sizeof(voice))
     search.gather(&self.search, voice, n_steps)
     cdef Py_ssize_t slot = speakers.identify(&self.speakers, voice, STRANGER)
@@ -243,6 +322,8 @@ cdef inline int64_t guess(const Tracker* self, float* voice) noexcept nogil:
     search.gather(&self.search, voice, self.reported)
     if self.label != UNSETTLED:
         return self.label
+    if self.referee != NULL:
+        return referee.label_now(self.referee, self.speakers.n_labels)
     if self.run_seconds < 2:  # the guess at the change looked further ahead than this
         return self.turns.speaker
     return label_of(self, speakers.identify(&self.speakers, voice, STRANGER))

@@ -7,12 +7,15 @@ from libc.string cimport memset, strcmp
 cimport packs
 from arena cimport MOST_BYTES, Arena, counting, needed, over, take
 from audio.pcm cimport FLOAT32, INT16, Encoding
+from broadcast cimport calibration
 from interface cimport (
     INVALID_ARGUMENT, NO_MEMORY, OK, TOO_SMALL, WRONG_MODEL, BankHandle, Event, Memory, ModelHandle, Options, Status,
-    StreamHandle,
+    StreamHandle, VoiceModel,
 )
 from names cimport bank, roster
+from names.likeness cimport VoiceSpace
 from packs cimport Pack
+from precise cimport host
 from stream cimport model, state, stream
 
 
@@ -97,7 +100,7 @@ cdef inline bint is_preset(const char* given, const char* name) noexcept nogil:
 
 cdef public Status model_builtin(const char* preset, Memory* memory, ModelHandle** result) noexcept nogil:
     cdef bint is_ubm = is_preset(preset, "lite") or is_preset(preset, "paper")
-    if not (is_ubm or preset == NULL or is_preset(preset, "broadcast")):
+    if not (is_ubm or preset == NULL or is_preset(preset, "broadcast") or is_preset(preset, "precise")):
         return INVALID_ARGUMENT
     return load(builtin(is_ubm), memory, result)
 
@@ -123,23 +126,37 @@ cdef public void model_free(ModelHandle* handle) noexcept nogil:
     release(handle)
 
 
+cdef Status load_bank(
+    VoiceSpace space, const char* fingerprint, const void* data, size_t size, Memory* memory, BankHandle** result
+) noexcept nogil:
+    cdef Pack pack = packs.reader(data, size, True)
+    cdef Arena arena = with_handle()
+    cdef Handle* handle = NULL
+    bank.make(&arena, &pack, &space, fingerprint)
+    if pack.status == OK:
+        pack.status = provide(&arena, memory, &handle)
+    if pack.status == OK:
+        handle.object = bank.make(&arena, &pack, &space, fingerprint)
+    return hand_over(handle, pack.status, result)
+
+
 cdef public Status bank_load(
     const ModelHandle* owner, const void* data, size_t size, Memory* memory, BankHandle** result
 ) noexcept nogil:
     if owner == NULL or result == NULL:
         return INVALID_ARGUMENT
     cdef const model.Model* encoder = <model.Model*>inside(owner)
-    cdef Pack pack = packs.reader(data, size, True)
-    cdef Arena arena = with_handle()
-    cdef Handle* handle = NULL
     if not encoder.is_encoder:
         return hand_over(NULL, WRONG_MODEL, result)
-    bank.make(&arena, &pack, &encoder.space, encoder.fingerprint)
-    if pack.status == OK:
-        pack.status = provide(&arena, memory, &handle)
-    if pack.status == OK:
-        handle.object = bank.make(&arena, &pack, &encoder.space, encoder.fingerprint)
-    return hand_over(handle, pack.status, result)
+    return load_bank(encoder.space, encoder.fingerprint, data, size, memory, result)
+
+
+cdef public Status bank_load_precise(
+    const VoiceModel* voice_model, const void* data, size_t size, Memory* memory, BankHandle** result
+) noexcept nogil:
+    if voice_model == NULL or result == NULL or not host.is_usable(voice_model):
+        return INVALID_ARGUMENT
+    return load_bank(host.space_of(voice_model), voice_model.name, data, size, memory, result)
 
 
 cdef public void bank_free(BankHandle* handle) noexcept nogil:
@@ -149,16 +166,24 @@ cdef public void bank_free(BankHandle* handle) noexcept nogil:
 cdef Status fill_plan(stream.Plan* plan, const Options* options) noexcept nogil:
     cdef const char* preset = options.preset
     cdef bint wants_ubm = is_preset(preset, "lite") or is_preset(preset, "paper")
-    if not (wants_ubm or preset == NULL or is_preset(preset, "broadcast")):
+    cdef bint precise = options.voice_model != NULL, wants_encoder = precise or is_preset(preset, "broadcast")
+    if preset != NULL and not (is_preset(preset, "precise") if precise else wants_ubm or wants_encoder):
         return INVALID_ARGUMENT
-    if wants_ubm if plan.model.is_encoder else (is_preset(preset, "broadcast") or not plan.model.has_presets):
+    if wants_ubm if plan.model.is_encoder else (wants_encoder or not plan.model.has_presets):
         return WRONG_MODEL
-    if options.latency != 0 and not plan.model.is_encoder:
+    if (options.latency != 0 or options.max_speakers or options.overlap) and not plan.model.is_encoder:
         return INVALID_ARGUMENT
+    if not 0 <= options.max_speakers <= 1000 or (precise and options.voice_model.embed == NULL):
+        return INVALID_ARGUMENT
+    if precise:
+        plan.voice_model = options.voice_model[0]
     plan.sample_rate = options.sample_rate if options.sample_rate else 16000
     plan.n_channels = options.channels if options.channels else 1
     plan.broadcast, plan.paper = plan.model.broadcast, plan.model.lite
-    plan.broadcast.latency = options.latency if options.latency != 0 else 3
+    calibration.choose_preset(&plan.broadcast, precise)
+    plan.broadcast.max_speakers, plan.broadcast.overlap = options.max_speakers, options.overlap != 0
+    if options.latency != 0:
+        plan.broadcast.latency = options.latency
     if is_preset(preset, "paper"):
         plan.paper = plan.model.paper
     return OK if stream.fault_in(plan) == NULL else INVALID_ARGUMENT
@@ -192,7 +217,7 @@ cdef public Status stream_set_bank(StreamHandle* handle, const BankHandle* names
         return INVALID_ARGUMENT
     cdef stream.Stream* self = <stream.Stream*>inside(handle)
     cdef const bank.Bank* given = <bank.Bank*>inside(names) if names != NULL else NULL
-    if given != NULL and given.space != self.roster.space:
+    if given != NULL and given.model != bank.key_of(stream.voiceprinter(&self.plan)):
         return WRONG_MODEL
     roster.set_bank(&self.roster, given)
     return OK

@@ -10,6 +10,8 @@
     X(void, model_free, (ubmfast_model *a), (a))                                                                       \
     X(ubmfast_status, bank_load,                                                                                       \
       (const ubmfast_model *a, const void *b, size_t c, ubmfast_memory *d, ubmfast_bank **e), (a, b, c, d, e))         \
+    X(ubmfast_status, bank_load_precise,                                                                               \
+      (const ubmfast_voice_model *a, const void *b, size_t c, ubmfast_memory *d, ubmfast_bank **e), (a, b, c, d, e))   \
     X(void, bank_free, (ubmfast_bank *a), (a))                                                                         \
     X(ubmfast_status, stream_create,                                                                                   \
       (const ubmfast_model *a, const ubmfast_options *b, ubmfast_memory *c, ubmfast_stream **d), (a, b, c, d))         \

@@ -49,7 +49,7 @@ typedef struct {
     size_t size;
 } ubmfast_memory;
 
-/* The built-in model of a preset: "broadcast" (or NULL), "lite" or "paper". */
+/* The built-in model of a preset: "broadcast" (or NULL), "precise", "lite" or "paper". */
 ubmfast_status ubmfast_model_builtin(const char *preset, ubmfast_memory *memory, ubmfast_model **model);
 
 /* The built-in model that a bank or a state was made with, which may be an earlier release's. */
@@ -61,9 +61,28 @@ ubmfast_status ubmfast_model_load(const void *data, size_t size, ubmfast_memory 
 /* Does nothing for NULL, as do the other calls that free. */
 void ubmfast_model_free(ubmfast_model *model);
 
+/* The large speaker model that "precise" asks. You run it, with any runtime, and the library calls you.
+ * For the default model, CAM++, start from UBMFAST_CAMPPLUS and set `embed`. `ubmfast calibrate` measures another. */
+typedef struct {
+    const char *name; /* by which banks and states know it: "model" in its calibration file. It must outlive streams */
+    size_t width;     /* of its vectors: a multiple of 16, up to 2048 */
+    float noise, strangers, spread; /* its calibration */
+    /* Fill `vector`, at any scale, from 0.8 to 2 s of speech at 16 kHz, and return 0. Any other result leaves that
+     * speech to the small model. It is called from inside the calls that push and drain, and must not use the stream. */
+    int (*embed)(void *context, const float *samples, size_t count, float *vector);
+    void *context;
+} ubmfast_voice_model;
+
+#define UBMFAST_CAMPPLUS \
+    {"aa3cfc16963a10586a9393f5035d6d6b57e98d358b347f80c2a30bf4f00ceba2", 192, 1.36f, 0.117f, 0.131f, NULL, NULL}
+
 /* Named speakers, from `ubmfast export`. The data is not needed afterwards. */
 ubmfast_status ubmfast_bank_load(const ubmfast_model *model, const void *data, size_t size, ubmfast_memory *memory,
                                  ubmfast_bank **bank);
+
+/* The same for "precise", which names speakers by their voiceprints from its voice model. */
+ubmfast_status ubmfast_bank_load_precise(const ubmfast_voice_model *voice_model, const void *data, size_t size,
+                                         ubmfast_memory *memory, ubmfast_bank **bank);
 
 void ubmfast_bank_free(ubmfast_bank *bank);
 
@@ -71,8 +90,12 @@ void ubmfast_bank_free(ubmfast_bank *bank);
 typedef struct {
     int sample_rate;    /* 1000 to 768000 Hz; by default 16000 */
     int channels;       /* 1 to 64, which are mixed; by default 1 */
-    const char *preset; /* by default "broadcast", or "lite" if the model is a UBM */
-    double latency;     /* of "broadcast": 1 to 10 seconds from a change to its event; by default 3 */
+    const char *preset; /* by default "broadcast"; "lite" if the model is a UBM; "precise" with a voice model */
+    double latency;     /* of "broadcast": 1 to 10 seconds from a change to its event; by default 3.
+                           Of "precise": 2 to 10; by default 5 */
+    int max_speakers;   /* 1 to 1000 labels at most; by default any number */
+    int overlap;        /* whether to report a second voice */
+    const ubmfast_voice_model *voice_model; /* which "precise" needs. The struct is copied */
 } ubmfast_options;
 
 /* `options` may be NULL. */
@@ -96,7 +119,8 @@ typedef enum {
     UBMFAST_SPEECH_START,
     UBMFAST_SPEECH_END,
     UBMFAST_TURN,         /* a closed stretch of one voice, whose speaker is settled */
-    UBMFAST_CONTENT       /* what is on air has changed */
+    UBMFAST_CONTENT,      /* what is on air has changed */
+    UBMFAST_OVERLAP       /* a second voice, during a turn that has been reported */
 } ubmfast_event_kind;
 
 typedef enum {
@@ -111,9 +135,9 @@ typedef enum {
 /* Times are seconds from the start of the stream. No event is ever taken back. */
 typedef struct {
     ubmfast_event_kind kind;
-    double start, end;       /* equal, except in a turn */
+    double start, end;       /* equal, except in a turn or an overlap */
     double decided_at;       /* the time up to which audio was needed */
-    int64_t speaker;         /* of a change or a turn, counted from 0 */
+    int64_t speaker;         /* of a change, a turn or an overlap, counted from 0 */
     const char *name;        /* that speaker's name in UTF-8, or NULL. It lasts as long as its bank */
     float confidence;        /* of a change, from 0 to 1 */
     ubmfast_content content; /* of a content event */

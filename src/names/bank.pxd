@@ -29,7 +29,8 @@ cdef struct Voices:
 
 
 cdef struct Bank:
-    const VoiceSpace* space
+    VoiceSpace space
+    int64_t model  # `key_of` its fingerprint
     Voices voices
     char** names
 
@@ -59,6 +60,16 @@ cdef inline void reserve(Voices* self, Arena* arena, int64_t n, Py_ssize_t width
     self.keys = <int64_t*>take(arena, n * sizeof(int64_t))
 
 
+cdef inline Py_ssize_t find_voice_model(Pack* pack, const char* fingerprint) noexcept nogil:
+    cdef Py_ssize_t i = 0
+    while packs.has(pack, packs.numbered(pack, "voice_models.%d", i)):
+        if packs.says(pack, packs.numbered(pack, "voice_models.%d", i), fingerprint):
+            return i
+        i += 1
+    packs.fail(pack, WRONG_MODEL, "this bank was made with another model")
+    return -1
+
+
 cdef inline Bank* make(Arena* arena, Pack* pack, const VoiceSpace* space, const char* fingerprint) noexcept nogil:
     cdef Bank counted
     cdef Bank* self = <Bank*>take_object(arena, &counted, sizeof(Bank))
@@ -66,17 +77,20 @@ cdef inline Bank* make(Arena* arena, Pack* pack, const VoiceSpace* space, const 
     cdef char* copy
     cdef Py_ssize_t i, width = space.width
     packs.heading(pack, "bank", 1)
-    if not packs.says(pack, "model", fingerprint):
-        packs.fail(pack, WRONG_MODEL, "this bank was made with another model")
+    cdef Py_ssize_t voice_model = -1 if packs.says(pack, "model", fingerprint) else find_voice_model(pack, fingerprint)
     cdef Py_ssize_t n = packs.count(pack, "names", 0, pack.size // sizeof(packs.Record))
-    self.space, self.voices.n, self.names = space, n, <char**>take(arena, n * sizeof(char*))
+    self.space, self.model = space[0], key_of(fingerprint)
+    self.voices.n, self.names = n, <char**>take(arena, n * sizeof(char*))
     reserve(&self.voices, arena, n, width)
     for i in range(n):
         name = packs.text(pack, packs.numbered(pack, "names.%d", i))
         copy = <char*>take(arena, strlen(name) + 1)
         if not is_counting(arena):
             self.names[i], self.voices.keys[i] = <char*>memcpy(copy, name, strlen(name)), key_of(name)
-    cdef const loose_double* vectors = <loose_double*>packs.view(pack, "vectors", "f8", <int64_t>n * width)
+    name = "vectors"
+    if voice_model >= 0:
+        name = packs.numbered(pack, "vectors.%d", voice_model)
+    cdef const loose_double* vectors = <loose_double*>packs.view(pack, name, "f8", <int64_t>n * width)
     if pack.status or is_counting(arena):
         return NULL
     for i in range(n * width):
@@ -97,7 +111,7 @@ cdef inline Py_ssize_t index_of(const int64_t* keys, Py_ssize_t n, int64_t key) 
 cdef inline float likeness_to(
     const Bank* self, const Voices* voices, Py_ssize_t i, const float* voice, Terms terms
 ) noexcept nogil:
-    return likeness(self.space, voices.sums + i * self.space.width, voices.terms[i], voice, terms)
+    return likeness(&self.space, voices.sums + i * self.space.width, voices.terms[i], voice, terms)
 
 
 cdef inline Rivals no_rivals() noexcept nogil:
@@ -124,14 +138,14 @@ cdef inline Match match(
     const Bank* self, const float* voice, float threshold, const Voices* others, Py_ssize_t own
 ) noexcept nogil:
     """`others` are further voices from the same source. Those with names, and the one at `own`, are passed over."""
-    cdef Terms terms = terms_of(self.space, voice)
+    cdef Terms terms = terms_of(&self.space, voice)
     cdef Match best = Match(-1, -INFINITY, False)
     cdef Rivals rivals = no_rivals()
     cdef Py_ssize_t i
     cdef float score
     for i in range(self.voices.n if not all_within(voice, self.space.width, 0) else 0):
         score = likeness_to(self, &self.voices, i, voice, terms)
-        if score > best.score:
+        if score > best.score and self.voices.terms[i].gain:
             best.index, best.score = i, score
     if best.index < 0:
         return Match(-1, 0, False)
@@ -140,12 +154,14 @@ cdef inline Match match(
     cdef const float* named = self.voices.sums + best.index * self.space.width
     cdef Terms of_named = self.voices.terms[best.index]
     for i in range(self.voices.n):
-        if i != best.index:
+        if i != best.index and self.voices.terms[i].gain:
             score = likeness_to(self, &self.voices, i, named, of_named)
             add_rival(&rivals, (score + likeness_to(self, &self.voices, i, voice, terms)) / 2)
     for i in range(others.n):
         score = likeness_to(self, others, i, named, of_named)
-        if i != own and others.keys[i] >= 0 and score < self.space.threshold:  # or it may be that same person
+        if score >= self.space.threshold:  # it may be that same person
+            continue
+        if i != own and others.keys[i] >= 0 and others.terms[i].gain:
             add_rival(&rivals, (score + likeness_to(self, others, i, voice, terms)) / 2)
-    best.named = best.score >= threshold + raised(self.space, rivals)
+    best.named = best.score >= threshold + raised(&self.space, rivals)
     return best

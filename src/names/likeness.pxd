@@ -26,7 +26,7 @@ cdef struct VoiceSpace:
 
 
 cdef struct Terms:  # all that the likeness needs of a voiceprint, besides its dot product with the other
-    float gain  # 1 / (length * clarity)
+    float gain  # 1 / (length * clarity), or 0 for a voice that this model has not heard
     float crowding  # over the clarity
     float vagueness  # 1 / clarity
 
@@ -48,6 +48,8 @@ cdef inline float size_of(const VoiceSpace* self, const float* voice) noexcept n
 cdef inline Terms terms_of(const VoiceSpace* self, const float* voice) noexcept nogil:
     """Under two seconds a voice is too vague to name, so the allowance for its noise stops growing there."""
     cdef float size = size_of(self, voice), vagueness = sqrtf(1 + self.noise / max(size, <float>2))
+    if size < 1e-8:
+        return Terms(0, 0, 0)
     return Terms(vagueness / size, vagueness * crowding(self.crowd, voice) if self.crowd != NULL else 0, vagueness)
 
 

@@ -164,6 +164,11 @@ cdef inline void add_voice(Roster* self, int64_t key, const float* voice, double
     self.seconds[slot], self.last_turns[slot] = self.seconds[slot] + seconds, self.n_turns
 
 
+cdef inline int64_t last_shown_as(const Roster* self, int64_t label) noexcept nogil:
+    cdef Py_ssize_t slot = index_of(self.labels, self.n_labels, label)
+    return self.shown_as[slot] if slot >= 0 else label
+
+
 cdef inline int64_t run_speaker(Roster* self, int64_t label, const float* judged) noexcept nogil:
     return recognise(self, label, judged) if self.bank == NULL or self.run_key == NOBODY else self.run_key
 

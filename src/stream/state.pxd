@@ -8,7 +8,7 @@ from names cimport roster
 from packs cimport Pack
 from papers cimport detector as papers, settings as paper_settings
 from stream cimport turns
-from stream.stream cimport ENDED, ENDING, OPEN, Plan, Stream, takes_samples
+from stream.stream cimport ENDED, ENDING, OPEN, Plan, Stream, is_precise, takes_samples
 
 
 cdef inline void exchange_settings(Plan* plan, Pack* pack) noexcept nogil:
@@ -40,6 +40,10 @@ cdef inline void exchange_plan(const Plan* plan, Pack* pack) noexcept nogil:
     if saved.frame_rate != plan.frame_rate:
         packs.fail(pack, WRONG_OPTIONS, "this state was saved from a stream of other frames")
     packs.require(pack, packs.says(pack, "detector", detector), "its detector does not fit its model")
+    if packs.optional(pack, "voice_model", is_precise(plan)) != is_precise(plan):
+        packs.fail(pack, WRONG_OPTIONS, "this state was saved with another preset or latency")
+    elif is_precise(plan) and not packs.says(pack, "voice_model", plan.voice_model.name):
+        packs.fail(pack, WRONG_MODEL, "this state was saved with another voice model")
     exchange_settings(&saved, pack)
     if not (
         calibration.same_shape(&saved.broadcast, &plan.broadcast) if plan.model.is_encoder

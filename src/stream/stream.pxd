@@ -12,17 +12,20 @@ from broadcast cimport pipeline, tracker
 from broadcast.pipeline cimport Pipeline
 from broadcast.calibration cimport BroadcastSettings
 from broadcast.voices cimport VOICE
-from interface cimport CHANGE, FINISHED, NOT_FINITE, OK, TURN, Event, Status
+from interface cimport CHANGE, FINISHED, NOT_FINITE, OK, OVERLAP, TURN, Event, Status, VoiceModel
 from kernels cimport spectrum
 from kernels.polyphase cimport Filter
 from names cimport roster
+from names.likeness cimport VoiceSpace
 from names.roster cimport Roster
 from papers cimport detector as papers
 from papers.detector cimport PaperDetector
 from papers.settings cimport PaperSettings
+from precise cimport host, sound
 from stream cimport trace, turns
 from stream.model cimport Model
 from stream.stopwatch cimport ANALYSING, CONVERTING, DECIDING, OUTSIDE, Stopwatch, lap
+from stream.tap cimport Tap, copy_out
 from stream.trace cimport Trace
 from stream.turns cimport Mark, Turns
 
@@ -43,6 +46,7 @@ cdef struct Plan:
     double frame_rate  # if not zero, the input is not samples: it is frames for a UBM, or an encoder's ticks
     BroadcastSettings broadcast  # for an encoder
     PaperSettings paper  # for a UBM
+    VoiceModel voice_model  # for `precise`; otherwise zeros
 
 
 cdef struct Stream:
@@ -54,6 +58,8 @@ cdef struct Stream:
     PaperDetector papers
     Turns turns
     Roster roster
+    VoiceSpace space  # of the voiceprints that it keeps and names
+    Tap tap  # of the samples
     Trace trace
     Stopwatch stopwatch
     Phase phase
@@ -70,6 +76,17 @@ cdef inline Plan blank_plan(const Model* model) noexcept nogil:
     return plan
 
 
+cdef inline bint is_precise(const Plan* plan) noexcept nogil:
+    return plan.voice_model.embed != NULL
+
+
+cdef inline const char* voiceprinter(const Plan* plan) noexcept nogil:
+    """The fingerprint of the model that makes its voiceprints."""
+    if is_precise(plan):
+        return plan.voice_model.name
+    return plan.model.fingerprint
+
+
 cdef inline const char* fault_in(const Plan* plan) noexcept nogil:
     """Why no stream can be made to this plan, or NULL."""
     cdef const Model* model = plan.model
@@ -84,6 +101,11 @@ cdef inline const char* fault_in(const Plan* plan) noexcept nogil:
         return "the frame rate must be from 2 to 2000 a second"
     if model.is_encoder and not (1 <= plan.broadcast.latency <= 10 and pipeline.can_work(model, &plan.broadcast)):
         return "this model cannot work at that latency"
+    if is_precise(plan) and not (
+        host.is_usable(&plan.voice_model) and plan.broadcast.latency >= 2 and plan.broadcast.window == 0
+        and model.front_end.sample_rate == host.HOST_RATE and not plan.frame_rate
+    ):
+        return "`precise` needs a latency of 2 to 10 seconds, no window, and an encoder of 16 kHz samples"
     return NULL
 
 
@@ -105,8 +127,12 @@ cdef inline Stream* make(Arena* arena, const Plan* plan) noexcept nogil:
         framer.init(&self.framer, arena, &model.front_end)
         self.tail = converter.tail(&self.converter)
     if model.is_encoder:
-        pipeline.init(&self.broadcast, arena, model, &plan.broadcast, &self.turns, &self.trace, &self.stopwatch)
-        roster.init(&self.roster, arena, &model.space)
+        pipeline.init(
+            &self.broadcast, arena, model, &plan.broadcast, &self.turns, &self.trace, &self.stopwatch,
+            &self.plan.voice_model if is_precise(plan) else NULL,
+        )
+        self.space = host.space_of(&plan.voice_model) if is_precise(plan) else model.space
+        roster.init(&self.roster, arena, &self.space)
     else:
         papers.init(
             &self.papers, arena, &plan.paper, &model.ubm, model.covariance, self.rate / self.hop, &self.turns,
@@ -138,7 +164,16 @@ cdef inline Py_ssize_t wanted(const Stream* self) noexcept nogil:
     return pipeline.wanted(&self.broadcast) if self.plan.model.is_encoder else papers.wanted(&self.papers)
 
 
+cdef inline void keep_samples(Stream* self) noexcept nogil:
+    """Those of the frames that are about to be analysed."""
+    cdef Py_ssize_t t, n_frames = framer.ready(&self.framer)
+    copy_out(&self.tap, self.framer.samples, n_frames * self.hop * sizeof(float))
+    for t in range(n_frames if is_precise(&self.plan) else 0):
+        sound.keep(&self.broadcast.referee.sound, self.turns.frames_heard + t, self.framer.samples + t * self.hop)
+
+
 cdef inline void detect(Stream* self) noexcept nogil:
+    keep_samples(self)
     cdef Py_ssize_t t, n_frames = framer.analyse(&self.framer), width = spectrum.width(self.framer.plan)
     cdef const float* energies = self.framer.energies
     trace.add_levels(&self.trace, self.turns.frames_heard, energies, n_frames)
@@ -263,6 +298,8 @@ cdef inline void put_name(Stream* self, Event* event) noexcept nogil:
     cdef int64_t key
     if event.kind == TURN:
         key = roster.turn(&self.roster, event.speaker, voice, judged, event.end - event.start)
+    elif event.kind == OVERLAP:
+        key = roster.last_shown_as(&self.roster, event.speaker)
     else:
         key = roster.change(&self.roster, event.speaker, judged)
     event.name = roster.name_of(&self.roster, key)
@@ -284,6 +321,6 @@ cdef inline bint next_event(Stream* self, Event* event) noexcept nogil:
     event.start, event.end = min(latest, mark.start * tick / self.rate), min(latest, mark.end * tick / self.rate)
     event.decided_at = latest if mark.at_end else min(latest, time_to_hear(self, mark.frames_heard))
     event.name = NULL
-    if self.plan.model.is_encoder and (mark.kind == TURN or mark.kind == CHANGE):
+    if self.plan.model.is_encoder and (mark.kind == TURN or mark.kind == CHANGE or mark.kind == OVERLAP):
         put_name(self, event)
     return True

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 _Float32 = NDArray[np.float32]
 _Float64 = NDArray[np.float64]
 # The kind, start, end, name or label, confidence, content and time of decision; and a turn's voice vectors.
-_RawEvent = tuple[int, float, float, int | str, float, int, float, bytes]
+_RawEvent = tuple[int, float, float, int | str, float, int, float]
 
 LANE_COUNT: int
 LONGEST_TURN: int
@@ -70,10 +70,34 @@ class Encoder:
     def encode(self, frames: _Float32) -> tuple[_Float32, _Float32]:
         """The voice and the logits of each tick that these frames complete, the model's delay late."""
 
-class VoiceSpace:
-    """The likeness of one model's voiceprints. With a `shared` model, that encoder's crowd counts."""
+class Host:
+    """A voice model, with its calibration. `embed` takes a list of clips, and gives a vector for each."""
 
-    def __init__(self, naming: bytes, width: int, shared: Model | None = None) -> None: ...
+    def __init__(
+        self, name: bytes, width: int, noise: float, strangers: float, spread: float, embed: object
+    ) -> None: ...
+    @property
+    def rule(self) -> tuple[float, float, float, float]: ...
+
+def group(
+    dots: _Float32, handovers: _Float32, facts: _Float32, rule: tuple[float, float, float, float], most: int
+) -> NDArray[np.intp]:
+    """Each voice's leader. `facts` has each one's mass, squares, count and crowding. Both matrices are used up."""
+
+def best_pieces(voices: _Float32, prices: _Float32, spread: float, longest: int) -> NDArray[np.intp]:
+    """For each end, where its last piece starts."""
+
+def best_speakers(fits: _Float32, prices: _Float32) -> NDArray[np.intp]: ...
+
+class VoiceSpace:
+    """The likeness of one model's voiceprints."""
+
+    def __init__(self, shared: Model | Host) -> None: ...
+    @property
+    def width(self) -> int: ...
+    @property
+    def threshold(self) -> float:
+        """The likeness that earns a name, before it is raised."""
     def prepare(self, voices: _Float32) -> _Float32:
         """(n, width + 2) rows. A row times another, whose last two values are swapped, is their likeness."""
     def raised(self, closeness: _Float32) -> float:
@@ -87,7 +111,13 @@ def key_of(name: str) -> int: ...
 
 class Stream:
     def __init__(
-        self, shared: Model, settings: bytes, sample_rate: int, n_channels: int, frame_rate: float | None
+        self,
+        shared: Model,
+        settings: bytes,
+        sample_rate: int,
+        n_channels: int,
+        frame_rate: float | None,
+        hosted: Host | None = None,
     ) -> None: ...
     def push(self, array: object) -> list[_RawEvent] | None:
         """None, with nothing taken, if the array must be tidied first."""
@@ -97,7 +127,7 @@ class Stream:
     def save(self) -> bytearray: ...
     def restore(self, saved: bytes) -> None: ...
     def follow(self, gallery: object) -> None:
-        """Name speakers by whatever `gallery._bank` is at the time."""
+        """Name speakers by whatever `gallery._banks` has for its model at the time."""
     def rename(self, old: int, name: int) -> None: ...
     def skip_labels(self, n: int) -> None: ...
     def speaking(self) -> tuple[int | str, _Float64 | None, float] | None:
@@ -110,6 +140,9 @@ class Stream:
     def finished(self) -> bool: ...
     @property
     def n_speakers(self) -> int: ...
+    def start_taps(self, samples: bool) -> None: ...
+    def read_taps(self) -> tuple[bytes, bytes]:
+        """The ticks (src/stream/tap.pxd) and the float samples since the last call."""
     def start_trace(self) -> None: ...
     def read_trace(self) -> tuple[float, _Float32]:
         """The seconds in a bin, and each bin's level, score and threshold. Minus infinity is none."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from ubmfast.audio.names import shown
 from ubmfast.cli.journal import Journal, digest
 from ubmfast.cli.messages import EXPECTED_ERRORS, complain, progress, report_notices
-from ubmfast.cli.options import listening
+from ubmfast.cli.options import configured, listening
 from ubmfast.cli.plots import Plots
 from ubmfast.cli.signals import ending_at_once
 from ubmfast.io.formats import Format
@@ -18,12 +18,11 @@ from ubmfast.models.files import fingerprint
 from ubmfast.recordings.batch import segment_all
 from ubmfast.recordings.result import Result
 from ubmfast.storage.files import encoded, write_bytes
-from ubmfast.stream.configuration import configure
 
 
 def _settings(args: argparse.Namespace, layout: Format) -> str:
     """All that a result depends on, besides its recording."""
-    settings, model, _ = configure(args.preset, args.model, args.latency, args.speakers)
+    settings, model, _ = configured(args, args.model)
     bank = args.speakers and digest(args.speakers.read_bytes())
     return repr((layout.suffix, listening(args) | {"preset": settings, "model": fingerprint(model), "speakers": bank}))
 

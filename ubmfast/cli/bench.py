@@ -20,7 +20,8 @@ def register(commands: Commands) -> None:
     parser = commands.add_parser("bench", help="measure each preset's speed and memory on this machine")
     add = parser.add_argument
     add("audio", nargs="?", type=Path, metavar="AUDIO", help="loop its first minute (default: bundled speech)")
-    add("--preset", choices=PRESETS, help="default: each that suits the model")
+    add("--preset", choices=PRESETS, help="default: each that suits the model; precise only with --voice-model")
+    add("--voice-model", metavar="MODEL", help="for precise: an ONNX file or its name on Hugging Face")
     add("--model", type=Path, metavar="FILE", help="a model from `ubmfast train`")
     add("--rate", type=int, default=48000, metavar="HZ", help="of the PCM pushed (default: %(default)s)")
     add("--channels", type=int, default=2, metavar="N", help="default: %(default)s")
@@ -64,8 +65,11 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError("--seconds must be above 0 and at most 3600")
     model = args.model and load_model(args.model)
     suited = [name for name in PRESETS if isinstance(PRESETS[name], BroadcastSettings) == isinstance(model, Encoder)]
-    names = [args.preset] if args.preset else suited if model else list(PRESETS)
+    usual = [name for name in (suited if model else PRESETS) if name != "precise" or args.voice_model]
+    names = [args.preset] if args.preset else usual
     makers = {name: partial(Segmenter, args.rate, args.channels, name, model=model) for name in names}
+    if "precise" in makers:
+        makers["precise"] = partial(makers["precise"], voice_model=args.voice_model)
     makers[names[0]]()
     process_bytes = machine.peak_memory()
     audio = feed.make_feed(args.rate, args.channels, args.push / 1000, args.audio)

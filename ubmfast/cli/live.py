@@ -19,6 +19,7 @@ from ubmfast.audio.opening import pick_channel
 from ubmfast.audio.raw import read_raw
 from ubmfast.audio.source import OUTAGES, Delivery, Layout, Notice, Selection
 from ubmfast.cli.messages import complain
+from ubmfast.cli.options import configured
 from ubmfast.cli.outlets import Log, Messages, Outlet
 from ubmfast.cli.signals import handling
 from ubmfast.cli.statefile import StateFile
@@ -28,7 +29,6 @@ from ubmfast.models.files import Model
 from ubmfast.storage.files import sole_user
 from ubmfast.stream import checkpoint
 from ubmfast.stream.channels import ChannelSegmenter
-from ubmfast.stream.configuration import configure
 from ubmfast.stream.events import Event
 from ubmfast.stream.feed import Feed
 from ubmfast.stream.segmenter import Segmenter
@@ -48,7 +48,7 @@ def _stored_model(args: argparse.Namespace, header: dict[str, Any] | None) -> Mo
 
 
 def _new_segmenter(args: argparse.Namespace, header: dict[str, Any] | None) -> Callable[[int, int], Any]:
-    settings, model, bank = configure(args.preset, _stored_model(args, header), args.latency, args.speakers)
+    settings, model, bank = configured(args, _stored_model(args, header), max_speakers=args.max_speakers)
     kind = ChannelSegmenter if args.speaker_per_channel else Segmenter
     return partial(kind, preset=settings, model=model, speakers=bank)
 

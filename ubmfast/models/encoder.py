@@ -14,7 +14,6 @@ from ubmfast.models.description import Description
 from ubmfast.models.mixture import as_float32
 from ubmfast.models.naming import Naming
 from ubmfast.native import core
-from ubmfast.storage.packs import pack
 
 N_VOICE = 63  # values in a voice vector; its layer's last output is the logit of its weight
 LAYER_ARRAYS = ("weights", "scale", "bias")
@@ -96,7 +95,7 @@ class Encoder:
     @cached_property
     def space(self) -> "core.VoiceSpace":
         """How its voiceprints are compared."""
-        return core.VoiceSpace(pack({"naming": asdict(self.naming)}), N_VOICE + 1, self._description.compiled)
+        return core.VoiceSpace(self._description.compiled)
 
     def crowding(self, vectors: ArrayLike) -> NDArray[np.float64]:
         """What to take off each (n, 64) voice vector's cosine with any other: above zero for an ordinary voice."""

@@ -1,15 +1,16 @@
 """Enrolling and identifying speakers from their recordings."""
 
 import os
-from functools import reduce
-from operator import add
+from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from ubmfast.audio.opening import Audio
-from ubmfast.recordings.whole import voiceprint
-from ubmfast.speakers.gallery import Gallery, Match, are_sound, new_name
-from ubmfast.speakers.voiceprints import VOICE, Voiceprint
+from ubmfast.recordings.whole import voiceprints
+from ubmfast.speakers.gallery import Gallery, Match, new_name
+from ubmfast.speakers.storing import are_sound
+from ubmfast.speakers.voiceprints import Voiceprint
 
 
 class SpeakerBank(Gallery):
@@ -17,24 +18,29 @@ class SpeakerBank(Gallery):
 
     def enroll(self, name: str, *audio: Audio | Voiceprint, sample_rate: int | None = None) -> None:
         """Create or extend a speaker, from files, from arrays with their `sample_rate`, or from voiceprints."""
-        name = new_name(name, self._speakers)  # a bad name is refused before any audio is read
+        name = new_name(name, self)  # a bad name is refused before any audio is read
         if not audio:
             raise ValueError("enrolling needs some audio")
-        voiceprints = [self._voiceprint(source, sample_rate) for source in audio]
-        for source, found in zip(audio, voiceprints, strict=True):
-            if not found.seconds:
+        found = [self._voiceprints(source, sample_rate) for source in audio]
+        for source, heard in zip(audio, found, strict=True):
+            if not (heard[-1].seconds and heard[-1].vector.any()):
                 raise ValueError(f"{source}: " * isinstance(source, str | os.PathLike) + "no speech found")
-        self._add(name, reduce(add, voiceprints))
+        self._add(name, *chain(*found))
 
     def identify(
         self, audio: Audio | Voiceprint, sample_rate: int | None = None, threshold: float | None = None
     ) -> Match:
         """Name the speaker of a clip."""
-        return self.match(self._voiceprint(audio, sample_rate).vector, threshold)
+        heard = self._voiceprints(audio, sample_rate)[-1]
+        return self.match(heard.vector, threshold, model=heard.model)
 
-    def _voiceprint(self, audio: Audio | Voiceprint, sample_rate: int | None) -> Voiceprint:
-        found = audio if isinstance(audio, Voiceprint) else voiceprint(audio, sample_rate, model=self.model)
-        self.check_model(found.model)
-        if found.vector.shape != (VOICE,) or not are_sound(found.vector, np.array(found.seconds)):
+    def _voiceprints(self, audio: Audio | Voiceprint, sample_rate: int | None) -> list[Voiceprint]:
+        """The voice model's comes last."""
+        if not isinstance(audio, Voiceprint):
+            return voiceprints(audio, sample_rate, self.model, self.voice_model)
+        model = self.check_model(audio.model)
+        if audio.vector.shape != (self._models[model].space.width,) or not are_sound(
+            audio.vector, np.array(audio.seconds)
+        ):
             raise ValueError("this voiceprint is not valid")
-        return found
+        return [replace(audio, model=model)]

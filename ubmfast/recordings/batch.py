@@ -32,7 +32,9 @@ def segment_all(
     segment(np.empty(0), 16000, **common)  # a bad option is raised, and only once
     if executor is None:  # files of models and names are then read once
         names = "preset", "model", "latency", "speakers"
-        settings, model, bank = configure(*map(options.get, names))
+        settings, model, bank = configure(
+            *map(options.get, names), **{name: options.pop(name, None) for name in ("voice_model", "overlap_model")}
+        )
         options |= dict(zip(names, (settings, model, None, bank), strict=True))
     paths = list(find_audio(recordings) if isinstance(recordings, str | os.PathLike) else recordings)
     return zip(paths, map_ahead(executor, partial(attempt, partial(segment, **options)), paths, AHEAD), strict=True)

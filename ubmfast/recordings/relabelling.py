@@ -1,144 +1,154 @@
-"""The second pass: with a whole recording's voices in hand, decide again which runs share a speaker."""
+"""The offline pass as a whole: a stream that keeps what it hears, and the events that are made from that."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from tempfile import TemporaryFile
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from ubmfast.models.encoder import Encoder
-from ubmfast.models.files import fingerprint
+from ubmfast.offline import overlaps, speakers
+from ubmfast.offline.grouping import SpeakerCount, Vectors, compact
+from ubmfast.offline.spool import Spool
+from ubmfast.offline.steps import Collector, Indices, Steps
 from ubmfast.recordings.result import Result
-from ubmfast.speakers.voiceprints import Voiceprint, clarity, lengths
-from ubmfast.stream.events import Change, Event, Speech, Turn, speaker_label
+from ubmfast.speakers.gallery import Gallery
+from ubmfast.speakers.voiceprints import Voiceprint, fingerprint_of
+from ubmfast.stream.events import Change, Content, Event, Overlap, Speech, Turn, speaker_label, speaking_time
+from ubmfast.stream.presets import BroadcastSettings, PreciseSettings, turn_limits, voice_model_of
+from ubmfast.stream.segmenter import Segmenter
+from ubmfast.voices.overlap_model import load_overlap_model
 
-Vectors = NDArray[np.float64]
-Labels = NDArray[np.intp]
-
-SAME_SPEAKER = 0.71  # the cosine above which two well-heard voices are one speaker
-NOISE = 0.9  # seconds of speech in which a voice vector is half noise
-ROUNDS = 3
-
-
-@dataclass(frozen=True)
-class SpeakerCount:
-    least: int = 1
-    most: int | None = None
-
-    @classmethod
-    def of(cls, exact: int | None, least: int | None, most: int | None) -> "SpeakerCount":
-        if exact is not None:
-            if (least, most) != (None, None):
-                raise ValueError("give an exact number of speakers, or a least and a greatest, not both")
-            least = most = exact
-        if any(count is not None and (count != int(count) or count < 1) for count in (least, most)):
-            raise ValueError("a number of speakers must be a whole number, at least 1")
-        if least and most and least > most:
-            raise ValueError("the least number of speakers is above the greatest")
-        return cls(least or 1, most)
+SHARE = 0.25  # of a recording that the voice model hears, unless the settings say
+SHORTEST_OVERLAP = 5  # ticks
+FOR_SPEECH = ("latency", "speech_on", "speech_off", "min_pause", "min_speech", "music_on", "tone_on", "overlap_on")
 
 
-def _pool(voices: Vectors, labels: Labels) -> Vectors:
-    sums = np.zeros((labels.max() + 1, voices.shape[1]))
-    np.add.at(sums, labels, voices)
-    return sums
+class FirstPass(Segmenter):
+    """A `broadcast` stream that keeps its ticks, and with a spool its samples too."""
+
+    def __init__(self, rate: int, channels: int, settings: BroadcastSettings, model: Encoder, spool: Spool | None):
+        super().__init__(rate, channels, settings, model=model)
+        self.encoder, self.spool, self._collector, self._turns = model, spool, Collector(), list[Turn]()
+        self._stream.start_taps(spool is not None)
+
+    def _keep(self, events: list[Event]) -> list[Event]:
+        ticks, samples = self._stream.read_taps()
+        self._collector.add(ticks)
+        if self.spool:
+            self.spool.add(samples)
+        self._turns += [event for event in events if isinstance(event, Turn)]
+        return events
+
+    def push(self, pcm: ArrayLike, speech: ArrayLike | None = None) -> list[Event]:
+        return self._keep(super().push(pcm, speech))
+
+    def finish(self) -> list[Event]:
+        return self._keep(super().finish())
+
+    @cached_property
+    def steps(self) -> Steps:
+        """Once it is finished."""
+        turns = [(turn.start, turn.end) for turn in self._turns]
+        return self._collector.steps(turns, 2 / self.encoder.front_end.frame_rate)
 
 
-def _compact(labels: Labels) -> Labels:
-    """Numbered in order of first appearance."""
-    _, firsts, dense = np.unique(labels, return_index=True, return_inverse=True)
-    return np.asarray(np.argsort(np.argsort(firsts))[dense])
+@contextmanager
+def first_pass(sample_rate: int, channels: int, settings: BroadcastSettings, model: Encoder) -> Iterator[FirstPass]:
+    with ExitStack() as stack:
+        spool = None
+        if isinstance(settings, PreciseSettings):
+            spool = Spool(stack.enter_context(TemporaryFile()))
+            settings = BroadcastSettings(**{name: getattr(settings, name) for name in FOR_SPEECH})
+        yield FirstPass(sample_rate, channels, replace(settings, overlap=False, max_speakers=None), model, spool)
 
 
-def _merge(model: Encoder, voices: Vectors, labels: Labels, count: SpeakerCount) -> Labels:
-    """Join speakers that sound the same; then, while there are too many, those whose joining costs least."""
-    sums, target = _pool(voices, labels), np.arange(labels.max() + 1)
-    products, crowdings, alive = sums @ sums.T, model.crowding(sums), np.ones(len(sums), bool)
-    while alive.sum() > count.least:
-        rows = np.flatnonzero(alive)
-        dots = products[np.ix_(rows, rows)]
-        norms = np.sqrt(np.maximum(dots.diagonal(), 1e-18))
-        likeness = dots / np.outer(norms, norms) - np.add.outer(crowdings[rows], crowdings[rows])
-        merit = likeness - SAME_SPEAKER * np.outer(*[clarity(norms, NOISE)] * 2)
-        np.fill_diagonal(merit, -np.inf)
-        if merit.max() < 0:
-            if count.most is None or len(rows) <= count.most:
-                break
-            merit = np.sqrt(np.maximum(np.add.outer(norms**2, norms**2) + 2 * dots, 0)) - np.add.outer(norms, norms)
-            np.fill_diagonal(merit, -np.inf)
-        kept, gone = rows[list(np.unravel_index(merit.argmax(), merit.shape))]
-        products[kept] += products[gone]
-        products[:, kept] += products[:, gone]
-        sums[kept] += sums[gone]
-        crowdings[kept] = model.crowding(sums[kept, None])[0]
-        alive[gone], target[target == gone] = False, kept
-    return _compact(target[labels])
+def _who_speaks(heard: FirstPass, settings: BroadcastSettings, count: SpeakerCount) -> tuple[Indices, Indices, Vectors]:
+    """The first and the second speaker of each tick, and each speaker's voiceprint."""
+    steps, voice_model = heard.steps, voice_model_of(settings)
+    if not (isinstance(settings, PreciseSettings) and voice_model and heard.spool):
+        found = speakers.by_encoder(steps, heard.encoder, count)
+        first = steps.by_tick(found.labels)
+        return first, overlaps.by_nearness(first, (steps.ticks["overlap"] > 0) & settings.overlap), found.voiceprints
+    share = SHARE if settings.share is None else settings.share
+    found = speakers.by_voice_model(steps, heard.spool, heard.encoder, voice_model, share, count)
+    first, second = steps.by_tick(found.labels), np.full(len(steps.speech), -1)
+    if settings.overlap:
+        model, has_room = load_overlap_model(settings.overlap_model), len(np.unique(found.labels)) != count.most
+        first, second = overlaps.by_model(first, steps, heard.spool, model, has_room)
+    return first, second, found.voiceprints
 
 
-def _reassign(model: Encoder, voices: Vectors, labels: Labels, count: SpeakerCount) -> Labels:
-    """Move each run to the speaker it is most like, judging its own speaker without it."""
-    sums, sizes, labels = _pool(voices, labels), np.bincount(labels), labels.copy()
-    crowdings = model.crowding(sums)
-    for index, (voice, crowding) in enumerate(zip(voices, model.crowding(voices), strict=True)):
-        own = labels[index]
-        sums[own] -= voice
-        sizes[own] -= 1
-        norms, length = lengths(sums), lengths(voice)
-        expected = SAME_SPEAKER * clarity(norms, NOISE) * clarity(length, NOISE)
-        likeness = np.where(sizes > 0, sums @ voice / (norms * length) - crowdings - crowding - expected, -np.inf)
-        if sizes[own] == 0:  # alone, it stays a speaker unless it is clearly another's
-            likeness[own] = 0 if np.count_nonzero(sizes) >= count.least else np.inf
-        labels[index] = likeness.argmax()
-        sums[labels[index]] += voice
-        sizes[labels[index]] += 1
-    return _compact(labels)
+def _names(first: Indices, second: Indices, voiceprints: Vectors, bank: Gallery | None, model: str) -> list[str]:
+    """What each speaker is shown as. Labels are numbered in order of first appearance."""
+    spoken = np.concatenate([first[first >= 0], second[second >= 0]])
+    names = [""] * (spoken.max(initial=-1) + 1)
+    for number, speaker in sorted(set(zip(compact(spoken).tolist(), spoken.tolist(), strict=True))):
+        names[speaker] = speaker_label(number)
+        if bank is not None and speaker < len(voiceprints):
+            others = np.delete(voiceprints, speaker, 0)
+            names[speaker] = bank.match(voiceprints[speaker], others=others, model=model).name or names[speaker]
+    return names
 
 
-def _split(voices: Vectors, labels: Labels, count: SpeakerCount) -> Labels:
-    """While there are too few speakers, the run that fits its own the worst founds another."""
-    labels = labels.copy()
-    for new in range(labels.max() + 1, min(count.least, len(voices))):
-        pooled = _pool(voices, labels)[labels]
-        misfit = lengths(voices) + lengths(pooled - voices) - lengths(pooled)
-        labels[np.where(np.bincount(labels)[labels] > 1, misfit, -np.inf).argmax()] = new
-    return labels
+def _stretches(speakers: Indices, min_pause: int) -> Iterator[tuple[int, int, int]]:
+    """The start, end and speaker of each stretch of ticks. A shorter pause does not end one."""
+    ticks = np.flatnonzero(speakers >= 0)
+    breaks = np.flatnonzero((np.diff(ticks) > min_pause) | (np.diff(speakers[ticks]) != 0)) + 1
+    for stretch in np.split(ticks, breaks) if len(ticks) else ():
+        yield int(stretch[0]), int(stretch[-1]) + 1, int(speakers[stretch[0]])
 
 
-def cluster(model: Encoder, voices: Vectors, first_guess: Labels, count: SpeakerCount) -> Labels:
-    """A speaker for each voice. Starting from the live labels keeps the cost near linear in the recording's length."""
-    labels = _split(voices, _compact(first_guess), count)
-    for _ in range(ROUNDS):
-        labels = _merge(model, voices, _reassign(model, voices, labels, count), count)
-    return _reassign(model, voices, labels, count)
+def _events(
+    live: Result, first: Indices, second: Indices, names: list[str], tick: float, min_pause: int
+) -> Iterator[Event]:
+    end, changes, before = live.duration, live.changes, None
+    same_name = np.array([*map(names.index, names), -1])  # two speakers may have earned one name
+    first, second = same_name[first], same_name[second]
+
+    def at(ticks: int) -> float:
+        return min(round(ticks * tick, 9), end)
+
+    for start, stop, _ in _stretches(first.clip(max=0), min_pause):
+        yield from (Speech(at(start), True, end), Speech(at(stop), False, end))
+    for start, stop, speaker in _stretches(first, min_pause):
+        if before not in (None, speaker):
+            near = changes[bisect_left(changes, at(start) - 0.5, key=lambda change: change.time) :][:1]
+            confidence = near[0].confidence if near and near[0].time <= at(start) + 0.5 else 0.5
+            yield Change(at(start), confidence, names[speaker], end)
+        yield Turn(at(start), at(stop), names[speaker], end)
+        before = speaker
+    for start, stop, speaker in _stretches(np.where(second == first, -1, second), 1):
+        if stop - start >= SHORTEST_OVERLAP:
+            yield Overlap(at(start), at(stop), names[speaker], end)
+
+
+def _order(event: Event) -> tuple[float, int]:
+    """As a live stream has them: a turn when it ends, and before what starts then."""
+    if isinstance(event, Turn | Overlap):
+        return event.end, isinstance(event, Overlap)
+    return event.time, 2 + isinstance(event, Change)
 
 
 def relabel(
-    live: Result,
-    voices: Vectors,
-    count: SpeakerCount,
-    model: Encoder,
-    namer: Callable[[NDArray[np.float64]], str | None] | None,
+    live: Result, heard: FirstPass, settings: BroadcastSettings, count: SpeakerCount, bank: Gallery | None
 ) -> Result:
-    """The live result with new labels, all decided at its end. `voices` has a row for each turn."""
-    turns, end = live.turns, live.duration
-    if not turns:
+    """The first pass's result with new turns, all decided at its end."""
+    if not len(heard.steps):
         return live
-    confidences = {change.time: change.confidence for change in live.changes}
-    runs = np.cumsum([turn.start in confidences for turn in turns])
-    if runs[-1] + 1 < count.least:  # a pause may then be a change too
-        runs = np.arange(len(turns))
-    first_guess = np.zeros(runs[-1] + 1, np.intp)
-    first_guess[runs] = np.unique([turn.speaker for turn in turns], return_inverse=True)[1]
-    labels = cluster(model, _pool(voices, runs), first_guess, count)[runs]
-    names = [(namer and namer(voice)) or speaker_label(index) for index, voice in enumerate(_pool(voices, labels))]
-
-    events: list[Event] = [replace(event, decided_at=end) for event in live.events if isinstance(event, Speech)]
-    voiceprints: dict[str, Voiceprint] = {}
-    for index, (turn, voice) in enumerate(zip(turns, voices, strict=True)):
-        name, heard = names[labels[index]], Voiceprint(voice, turn.duration, fingerprint(model))
-        if index and name != names[labels[index - 1]]:
-            events.append(Change(turn.start, confidences.get(turn.start, 0.5), name, end))
-        events.append(Turn(turn.start, turn.end, name, end))
-        voiceprints[name] = voiceprints[name] + heard if name in voiceprints else heard
-    events.sort(key=lambda event: (event.end, 0) if isinstance(event, Turn) else (event.time, 1))
-    return replace(live, events=tuple(events), voiceprints=voiceprints)
+    first, second, vectors = _who_speaks(heard, settings, count)
+    model, tick = fingerprint_of(voice_model_of(settings) or heard.encoder), heard.steps.tick_seconds
+    names = _names(first, second, vectors, bank, model)
+    events: list[Event] = [replace(each, decided_at=live.duration) for each in live.events if isinstance(each, Content)]
+    events += _events(live, first, second, names, tick, round(turn_limits(settings, heard.encoder)[0] / tick))
+    seconds = speaking_time(event for event in events if isinstance(event, Turn))
+    sums = {name: np.zeros(vectors.shape[1]) for name in seconds}
+    for name, vector in zip(names, vectors, strict=False):
+        if name in sums:
+            sums[name] += vector
+    voiceprints = {name: Voiceprint(vector, seconds[name], model) for name, vector in sums.items()}
+    return replace(live, events=tuple(sorted(events, key=_order)), voiceprints=voiceprints)

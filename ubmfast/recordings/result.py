@@ -9,7 +9,7 @@ from ubmfast.audio.clocks import SourceClock
 from ubmfast.audio.source import Notice
 from ubmfast.recordings.trace import Trace
 from ubmfast.speakers.voiceprints import Voiceprint
-from ubmfast.stream.events import Change, Event, Turn, speaking_time
+from ubmfast.stream.events import Change, Event, Overlap, Turn, speaking_time
 
 if TYPE_CHECKING:
     from ubmfast.recordings.picture import Picture
@@ -33,6 +33,11 @@ class Result:
     @property
     def changes(self) -> tuple[Change, ...]:
         return tuple(event for event in self.events if isinstance(event, Change))
+
+    @property
+    def overlaps(self) -> tuple[Overlap, ...]:
+        """Second voices, if they were asked for."""
+        return tuple(event for event in self.events if isinstance(event, Overlap))
 
     @property
     def speaking_time(self) -> dict[str, float]:

@@ -1,7 +1,6 @@
 """Segmenting a whole recording."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
@@ -10,32 +9,21 @@ from ubmfast.audio.opening import Audio, is_file, open_audio
 from ubmfast.audio.source import Item, Notice
 from ubmfast.models.encoder import Encoder
 from ubmfast.models.files import Model, fingerprint
+from ubmfast.offline.grouping import SpeakerCount
+from ubmfast.offline.speakers import as_one_voice
 from ubmfast.recordings.calls import segment_call
-from ubmfast.recordings.relabelling import SpeakerCount, relabel
+from ubmfast.recordings.relabelling import first_pass, relabel
 from ubmfast.recordings.result import Result
 from ubmfast.recordings.trace import Trace
 from ubmfast.speakers.gallery import Gallery
 from ubmfast.speakers.voiceprints import VOICE, Voiceprint
 from ubmfast.storage.files import PathLike
 from ubmfast.stream.configuration import configure
-from ubmfast.stream.events import Event, Turn
+from ubmfast.stream.events import Event
 from ubmfast.stream.listening import take
-from ubmfast.stream.presets import BroadcastSettings, Settings
+from ubmfast.stream.presets import BroadcastSettings, PreciseSettings, Settings, voice_model_of
 from ubmfast.stream.segmenter import Segmenter
-
-
-class _Remembering(Segmenter):
-    """Keeps each turn's voice vector, for the second pass."""
-
-    def reset(self) -> None:
-        super().reset()
-        self.voices = bytearray()
-
-    def _event(self, *raw: Any) -> Event:
-        event = super()._event(*raw)
-        if isinstance(event, Turn):
-            self.voices += raw[-1][: len(raw[-1]) // 2]
-        return event
+from ubmfast.voices.voice_model import VoiceModel
 
 
 def _second_pass(
@@ -46,7 +34,7 @@ def _second_pass(
     if not any((offline, num_speakers, min_speakers, max_speakers)):
         return None
     if not isinstance(settings, BroadcastSettings):
-        raise ValueError("only the broadcast preset tells speakers apart, so only it has a second pass")
+        raise ValueError("only the broadcast and precise presets tell speakers apart, so only they have a second pass")
     return count
 
 
@@ -69,6 +57,7 @@ def segment(
     preset: str | Settings | None = None,
     *,
     model: Model | PathLike | None = None,
+    voice_model: VoiceModel | PathLike | None = None,
     latency: float | None = None,
     speakers: Gallery | PathLike | None = None,
     program: int | str | None = None,
@@ -76,6 +65,7 @@ def segment(
     channel: int | None = None,
     speaker_per_channel: bool = False,
     overlap: bool = False,
+    overlap_model: PathLike | None = None,
     offline: bool = False,
     num_speakers: int | None = None,
     min_speakers: int | None = None,
@@ -84,10 +74,12 @@ def segment(
 ) -> Result:
     """Segment a file, (samples,) or (samples, channels) with their `sample_rate`, or frames with their `frame_rate`.
 
-    The events are those of a live stream. `offline` relabels the turns in a second pass, and any number of speakers
-    implies it. A recording with fewer turns than the least number gets one speaker for each turn.
+    The events are those of a live stream. `offline` decides the turns again in a second pass, and any number of
+    speakers implies it. A recording with too little speech for the least number gets fewer speakers.
     """
-    settings, model, bank = configure(preset, model, latency, speakers)
+    settings, model, bank = configure(
+        preset, model, latency, speakers, voice_model=voice_model, overlap=overlap, overlap_model=overlap_model
+    )
     count = _second_pass(settings, offline, num_speakers, min_speakers, max_speakers)
     if speaker_per_channel:
         if any((num_speakers, min_speakers, max_speakers, frame_rate, channel is not None)):
@@ -99,17 +91,40 @@ def segment(
         segmenter = Segmenter(preset=settings, model=model, frame_rate=frame_rate)
         return _hear(segmenter, [np.asarray(audio)], False)
     with open_audio(audio, sample_rate, track, channel, program) as source:
-        layout = source.sample_rate, source.channels, settings
-        segmenter = _Remembering(*layout, model=model) if count else Segmenter(*layout, model=model, speakers=bank)
-        result = _hear(segmenter, source.items, is_file(audio))
-    if count and isinstance(segmenter, _Remembering) and isinstance(model, Encoder):
-        voices = np.frombuffer(segmenter.voices, np.float32).reshape(-1, VOICE).astype(np.float64)
-        return relabel(result, voices, count, model, None if bank is None else bank.name_of)
-    return result
+        layout = source.sample_rate, source.channels
+        if not (count and isinstance(settings, BroadcastSettings) and isinstance(model, Encoder)):
+            return _hear(Segmenter(*layout, settings, model=model, speakers=bank), source.items, is_file(audio))
+        with first_pass(*layout, settings, model) as heard:
+            return relabel(_hear(heard, source.items, is_file(audio)), heard, settings, count, bank)
 
 
-def voiceprint(audio: Audio, sample_rate: int | None = None, *, model: Model | PathLike | None = None) -> Voiceprint:
-    """All the speech of a recording, taken as one voice."""
-    settings, model, _ = configure("broadcast", model, None, None)
-    heard = segment(audio, sample_rate, settings, model=model).voiceprints.values()
-    return sum(heard, Voiceprint(np.zeros(VOICE), 0.0, fingerprint(model)))
+def voiceprints(
+    audio: Audio, sample_rate: int | None, model: Encoder, voice_model: VoiceModel | None
+) -> list[Voiceprint]:
+    """All the speech of a recording, taken as one voice: by the encoder, and then by any voice model."""
+    settings = PreciseSettings(latency=3) if voice_model else BroadcastSettings()
+    with (
+        open_audio(audio, sample_rate) as source,
+        first_pass(source.sample_rate, source.channels, settings, model) as heard,
+    ):
+        voices = _hear(heard, source.items, is_file(audio)).voiceprints.values()
+        found = [sum(voices, Voiceprint(np.zeros(VOICE), 0.0, fingerprint(model)))]
+        if voice_model and heard.spool:
+            vector = as_one_voice(heard.steps, heard.spool, voice_model)
+            found.append(Voiceprint(vector, found[0].seconds, voice_model.fingerprint))
+    return found
+
+
+def voiceprint(
+    audio: Audio,
+    sample_rate: int | None = None,
+    *,
+    model: Model | PathLike | None = None,
+    preset: str | Settings | None = None,
+    voice_model: VoiceModel | PathLike | None = None,
+) -> Voiceprint:
+    """All the speech of a recording, taken as one voice. With `precise`, it is the voice model's."""
+    settings, encoder, _ = configure(preset, model, None, None, voice_model=voice_model)
+    if not isinstance(encoder, Encoder):
+        raise ValueError("a voiceprint needs an encoder, with the broadcast or the precise preset")
+    return voiceprints(audio, sample_rate, encoder, voice_model_of(settings))[-1]

@@ -1,11 +1,17 @@
-"""A voice as the broadcast model hears it."""
+"""A voice as one model hears it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-VOICE = 64
+from ubmfast.models.files import Model, fingerprint
+from ubmfast.models.mixture import as_float32
+from ubmfast.native import core
+from ubmfast.voices.voice_model import VoiceModel
+
+VOICE = 64  # values in an encoder's voiceprint
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,7 +20,7 @@ class Voiceprint:
 
     vector: NDArray[np.float64]
     seconds: float
-    model: str  # the fingerprint of the encoder that made it
+    model: str  # the fingerprint of the encoder or voice model that made it
 
     def __add__(self, other: "Voiceprint") -> "Voiceprint":
         if other.model != self.model:
@@ -22,10 +28,15 @@ class Voiceprint:
         return Voiceprint(self.vector + other.vector, self.seconds + other.seconds, self.model)
 
 
-def clarity(lengths: NDArray[np.float64], noise: float) -> NDArray[np.float64]:
-    """The expected cosine between a sum of this length and the true voice, if a sum of length `noise` is half noise."""
-    return np.sqrt(lengths / (lengths + noise))
+def fingerprint_of(model: Model | VoiceModel) -> str:
+    return model.fingerprint if isinstance(model, VoiceModel) else fingerprint(model)
 
 
-def lengths(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
+def likeness(space: "core.VoiceSpace", voices: ArrayLike, others: ArrayLike) -> NDArray[np.float32]:
+    """(n_voices, n_others): near 1 for one person, and near 0 for two."""
+    swapped = [*range(space.width), space.width + 1, space.width]
+    return space.prepare(as_float32(voices)) @ space.prepare(as_float32(others))[:, swapped].T
+
+
+def lengths(vectors: NDArray[np.floating[Any]]) -> NDArray[np.floating[Any]]:
     return np.asarray(np.maximum(np.sqrt(np.einsum("...i,...i", vectors, vectors)), 1e-9))

@@ -14,7 +14,7 @@ import numpy as np
 from ubmfast.storage.files import LARGEST, PathLike, replacing
 from ubmfast.storage.packs import MAGIC, Arrays, unpack
 
-VERSIONS = {"ubm": 1, "encoder": 2, "bank": 1, "state": 2}
+VERSIONS = {"ubm": 1, "encoder": 2, "bank": 2, "state": 2}
 
 __all__ = ["VERSIONS", "Arrays", "FormatError", "blaming", "read_archive", "write_archive"]
 

@@ -49,7 +49,8 @@ class ChannelSegmenter:
         asked = Segmenter(self.sample_rate, 1, preset, **options)
         if not isinstance(asked.settings, BroadcastSettings) or not isinstance(asked.model, Encoder):
             raise ValueError("`lite` and `paper` cannot take a speaker for each channel")
-        self.settings, self.model, self.speakers, self.overlap = asked.settings, asked.model, asked.speakers, overlap
+        self.settings, self.model, self.speakers = asked.settings, asked.model, asked.speakers
+        self.overlap = overlap or asked.settings.overlap
         self._options: dict[str, Any] = options | {"model": self.model, "speakers": self.speakers, "latency": None}
         self.reset()
 
@@ -62,7 +63,9 @@ class ChannelSegmenter:
         head_start = self._floor.min_pause + batch / self.sample_rate
         latency = max(1, self.settings.latency - head_start)
         self._latency = latency + head_start
-        settings = replace(self.settings, latency=latency, min_pause=SHORTEST_PAUSE, min_speech=SHORTEST_SPEECH)
+        settings = replace(
+            self.settings, latency=latency, min_pause=SHORTEST_PAUSE, min_speech=SHORTEST_SPEECH, overlap=False
+        )
         self._segmenters = [Segmenter(self.sample_rate, 1, settings, **self._options) for _ in range(self.channels)]
         self._waiting = np.zeros((self.channels, batch), np.float32)  # the samples since the last whole batch
         self._n_samples, self._finished = 0, False

@@ -1,6 +1,5 @@
 """A stream's state as a header and named arrays. The core says what it holds (src/stream/state.pxd)."""
 
-from dataclasses import asdict
 from typing import Any, Protocol
 
 from ubmfast.models.files import Model, answers_to, as_model, fingerprint, shipped_for
@@ -10,7 +9,7 @@ from ubmfast.storage.files import PathLike
 from ubmfast.storage.packs import pack, unpack
 from ubmfast.stream.events import key_of
 from ubmfast.stream.migration import from_version_1
-from ubmfast.stream.presets import BroadcastSettings, PaperSettings, Settings
+from ubmfast.stream.presets import BroadcastSettings, PaperSettings, PreciseSettings, Settings, plain
 
 SETTINGS: dict[str, type[Settings]] = {"broadcast": BroadcastSettings, "paper": PaperSettings}
 FOR_THE_CORE = (
@@ -36,7 +35,8 @@ class Parts(Protocol):
 
 
 def settings_of(header: dict[str, Any]) -> Settings:
-    return SETTINGS[header["detector"]](**header["settings"])
+    kind = PreciseSettings if header.get("voice_model") else SETTINGS[header["detector"]]
+    return kind(**header["settings"])
 
 
 def model_of(header: dict[str, Any], given: Model | PathLike | None) -> Model | None:
@@ -47,7 +47,7 @@ def model_of(header: dict[str, Any], given: Model | PathLike | None) -> Model | 
 def capture(segmenter: Parts) -> tuple[dict[str, Any], Arrays]:
     header, arrays = unpack(segmenter._stream.save())
     names = [segmenter._names[key] for key in arrays.get("stages.roster.keys", ()) if key in segmenter._names]
-    return header | {"settings": asdict(segmenter.settings), "names": names}, arrays
+    return header | {"settings": plain(segmenter.settings), "names": names}, arrays
 
 
 def restore(segmenter: Parts, header: dict[str, Any], arrays: Arrays) -> None:
@@ -59,9 +59,8 @@ def restore(segmenter: Parts, header: dict[str, Any], arrays: Arrays) -> None:
     if header.get("version", 1) == 1:
         header, arrays = from_version_1(header, arrays, capture(segmenter)[1])
     try:
-        segmenter._stream.restore(
-            pack({name: header[name] for name in FOR_THE_CORE} | {"model": fingerprint(segmenter.model)}, arrays)
-        )
+        models = {"model": fingerprint(segmenter.model), "voice_model": header.get("voice_model")}
+        segmenter._stream.restore(pack({name: header[name] for name in FOR_THE_CORE} | models, arrays))
     except core.Mismatch as error:
         raise FormatError(str(error)) from None
     segmenter._names |= {key_of(name): name for name in header.get("names", ())}

@@ -10,7 +10,7 @@ from typing import Literal, get_args
 
 from ubmfast.native import core
 
-CHANGE, SPEECH_START, SPEECH_END, TURN, CONTENT = range(5)  # the kinds of event in ubmfast.h
+CHANGE, SPEECH_START, SPEECH_END, TURN, CONTENT, OVERLAP = range(6)  # the kinds of event in ubmfast.h
 ContentKind = Literal["silence", "speech", "speech_over_music", "music", "tone", "other"]  # in the order that it has
 CONTENT_KINDS: tuple[ContentKind, ...] = get_args(ContentKind)
 
@@ -100,6 +100,8 @@ def event_of(
         return Turn(start, end, shown(speaker), decided_at)
     if kind == CHANGE:
         return Change(start, confidence, shown(speaker), decided_at)
+    if kind == OVERLAP:
+        return Overlap(start, end, shown(speaker), decided_at)
     if kind == CONTENT:
         return Content(start, CONTENT_KINDS[content], decided_at)
     return Speech(start, kind == SPEECH_START, decided_at)

@@ -4,11 +4,18 @@ from dataclasses import dataclass
 
 from ubmfast.models.encoder import Encoder
 from ubmfast.native import core
+from ubmfast.storage.files import PathLike
 from ubmfast.storage.packs import pack
+from ubmfast.voices.voice_model import VoiceModel, load_voice_model
+
+
+def plain(settings: "Settings") -> dict[str, object]:
+    """Its numbers and flags."""
+    return {name: value for name, value in vars(settings).items() if name not in ("voice_model", "overlap_model")}
 
 
 def packed(settings: "Settings") -> bytes:
-    return pack({"settings": vars(settings)})
+    return pack({"settings": plain(settings)})
 
 
 @dataclass(frozen=True)
@@ -66,9 +73,30 @@ class BroadcastSettings:
     # What else is on air: the logits above which a tick is music, or a steady tone
     music_on: float | None = None
     tone_on: float | None = None
+    # What the user knows or wants
+    max_speakers: int | None = None  # from 1 to 1000: no more labels than this are given
+    overlap: bool = False  # whether to report a second voice,
+    overlap_on: float | None = None  # and the encoder's logit above which there is one
 
     def __post_init__(self) -> None:
+        if self.max_speakers is not None and self.max_speakers not in range(1, 1001):
+            raise ValueError("a stream's greatest number of speakers must be a whole number from 1 to 1000")
         core.check_settings(packed(self), True)
+
+
+@dataclass(frozen=True)
+class PreciseSettings(BroadcastSettings):
+    """`broadcast`, with a voice model to say who speaks; see docs/precise.md. It cuts more eagerly by default."""
+
+    latency: float = 5.0  # from 2 to 10
+    share: float | None = None  # of the audio that the voice model may hear; by default 0.21 live, and 0.25 offline
+    # Each is a file or a name on Hugging Face. None is the default, which is downloaded once.
+    voice_model: VoiceModel | PathLike | None = None
+    overlap_model: PathLike | None = None  # for `overlap` in the offline pass
+
+
+def voice_model_of(settings: "Settings") -> VoiceModel | None:
+    return load_voice_model(settings.voice_model) if isinstance(settings, PreciseSettings) else None
 
 
 def turn_limits(settings: BroadcastSettings, model: Encoder) -> tuple[float, float, float]:
@@ -81,6 +109,7 @@ Settings = PaperSettings | BroadcastSettings
 
 PRESETS: dict[str, Settings] = {
     "broadcast": BroadcastSettings(),
+    "precise": PreciseSettings(),
     "lite": PaperSettings(
         reliable_share=1.0,
         mean_term=True,

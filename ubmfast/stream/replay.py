@@ -19,4 +19,4 @@ def replay(
 ) -> list[Event]:
     """The events of a stream, from `model.encode` of its audio. Ticks carry no level, so none counts as silence."""
     stream = tracker(model, settings)
-    return [event_of(*raw[:-1]) for raw in stream.push_rows(voices, None, logits) + stream.finish()]
+    return [event_of(*raw) for raw in stream.push_rows(voices, None, logits) + stream.finish()]

@@ -8,17 +8,18 @@ from numpy.typing import ArrayLike
 
 from ubmfast.audio.pcm import check_format, tidy
 from ubmfast.models.encoder import Encoder
-from ubmfast.models.files import Model, fingerprint
+from ubmfast.models.files import Model
 from ubmfast.models.mixture import as_frames
 from ubmfast.native import core
 from ubmfast.speakers.gallery import Gallery
-from ubmfast.speakers.voiceprints import Voiceprint
+from ubmfast.speakers.voiceprints import Voiceprint, fingerprint_of
 from ubmfast.storage.archive import Arrays, blaming, read_archive, write_archive
 from ubmfast.storage.files import PathLike
 from ubmfast.stream import checkpoint
 from ubmfast.stream.configuration import configure
 from ubmfast.stream.events import Event, event_of, key_of, shown
-from ubmfast.stream.presets import Settings, packed
+from ubmfast.stream.presets import Settings, packed, voice_model_of
+from ubmfast.voices.voice_model import VoiceModel
 
 
 class Segmenter:
@@ -37,9 +38,15 @@ class Segmenter:
         latency: float | None = None,
         speakers: Gallery | PathLike | None = None,
         frame_rate: float | None = None,
+        voice_model: VoiceModel | PathLike | None = None,
+        max_speakers: int | None = None,
+        overlap: bool = False,
     ) -> None:
         self.sample_rate, self.channels = check_format(sample_rate, channels)
-        self.settings, self.model, self.speakers = configure(preset, model, latency, speakers)
+        self.settings, self.model, self.speakers = configure(
+            preset, model, latency, speakers, voice_model=voice_model, max_speakers=max_speakers, overlap=overlap
+        )
+        self.voice_model = voice_model_of(self.settings)
         self.frame_rate = None if frame_rate is None else float(frame_rate)
         if self.frame_rate is not None and isinstance(self.model, Encoder):
             raise ValueError("frames need `lite` or `paper`, with a UBM that was trained on such frames")
@@ -48,7 +55,8 @@ class Segmenter:
     def reset(self) -> None:
         """Start a new stream."""
         compiled, settings = self.model._description.compiled, packed(self.settings)
-        self._stream = core.Stream(compiled, settings, self.sample_rate, self.channels, self.frame_rate)
+        host = self.voice_model.host if self.voice_model else None
+        self._stream = core.Stream(compiled, settings, self.sample_rate, self.channels, self.frame_rate, host)
         self._stream.follow(self.speakers)
         self._names: dict[int, str] = {}  # the core knows a name by its key alone
 
@@ -58,14 +66,19 @@ class Segmenter:
 
     @classmethod
     def load(
-        cls, path: PathLike, *, model: Model | PathLike | None = None, speakers: Gallery | PathLike | None = None
+        cls,
+        path: PathLike,
+        *,
+        model: Model | PathLike | None = None,
+        speakers: Gallery | PathLike | None = None,
+        voice_model: VoiceModel | PathLike | None = None,
     ) -> "Segmenter":
         """Go on from a saved state, with the same events as an unbroken run. A model of your own must be given."""
         with read_archive(path, "stream state", "state") as (header, arrays):
             layout = *check_format(header["sample_rate"], header["channels"]), checkpoint.settings_of(header)
             frame_rate = header.get("frame_rate") and float(header["frame_rate"])
             model = model or checkpoint.model_of(header, None)
-        segmenter = cls(*layout, model=model, speakers=speakers, frame_rate=frame_rate)
+        segmenter = cls(*layout, model=model, speakers=speakers, frame_rate=frame_rate, voice_model=voice_model)
         with blaming(path, "stream state"):
             checkpoint.restore(segmenter, header, arrays)
         return segmenter
@@ -95,7 +108,10 @@ class Segmenter:
     @property
     def voiceprints(self) -> dict[str, Voiceprint]:
         """The voices of the closed turns' most recent speakers, ready to enrol. The papers' presets have none."""
-        heard, model = sorted(self._stream.voiceprints(), key=lambda voice: voice[0]), fingerprint(self.model)
+        heard, model = (
+            sorted(self._stream.voiceprints(), key=lambda voice: voice[0]),
+            fingerprint_of(self.voice_model or self.model),
+        )
         if any(key < 0 and key not in self._names for _, key, _, _ in heard):  # as in a state that C has saved
             self._names |= {key_of(name): name for name in self.speakers or ()}
         return {
@@ -109,7 +125,7 @@ class Segmenter:
         closed, now = self.voiceprints.get(speaker), self._stream.speaking()
         if not now or shown(now[0]) != speaker or now[1] is None:
             return closed
-        open_turn = Voiceprint(now[1], now[2], fingerprint(self.model))
+        open_turn = Voiceprint(now[1], now[2], fingerprint_of(self.voice_model or self.model))
         return closed + open_turn if closed else open_turn
 
     def rename(self, speaker: str, name: str) -> None:
@@ -144,4 +160,4 @@ class Segmenter:
     def _event(self, *raw: Any) -> Event:
         if isinstance(name := raw[3], str):
             self._names[key_of(name)] = name
-        return event_of(*raw[:-1])
+        return event_of(*raw)

@@ -1,4 +1,4 @@
-"""What a voice model's cosines mean. Three measured figures give all of its thresholds."""
+"""What a voice model's cosines mean. Three measured figures give all of its thresholds: src/precise/host.pxd."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -21,10 +21,6 @@ class Calibration:
     def __post_init__(self) -> None:
         if not (0 < self.noise <= 20 and -0.5 <= self.strangers <= 0.9 and 0 < self.spread <= 1):
             raise ValueError(f"a model with {self} does not tell voices apart")
-
-    def share_of_way(self, share: float) -> float:
-        """The likeness that lies this share of the way from two strangers to one person."""
-        return self.strangers + share * (1 - self.strangers)
 
 
 def calibration_file(model: Path) -> Path:

@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import astuple
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from ubmfast.features.extraction import log_mel
 from ubmfast.features.frontend import FrontEnd
+from ubmfast.native import core
 from ubmfast.storage.archive import FormatError
 from ubmfast.storage.files import PathLike
 from ubmfast.voices.calibration import Calibration, read_calibration
@@ -19,6 +21,7 @@ from ubmfast.voices.hub import download, locate
 from ubmfast.voices.runtime import Graph
 
 RATE = 16000  # of the clips that a voice model is given
+SHORTEST_CLIP = 0.2  # seconds
 N_BANDS = 80
 WINDOWS = {"3d-speaker": "povey", "wespeaker": "hamming"}  # by framework, as each trains its models
 LEVEL = 0.05  # each clip is brought to this RMS, so that a faint one stays above the bands' floor
@@ -28,13 +31,13 @@ DEFAULT_REPOSITORY = "csukuangfj/speaker-embedding-models"
 DEFAULT_FILE = "3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx"
 DEFAULT_REVISION = "0743f301363dec56491a490f6d6cbc9d67f9a3bf"
 DEFAULT_FINGERPRINT = "aa3cfc16963a10586a9393f5035d6d6b57e98d358b347f80c2a30bf4f00ceba2"  # that file's SHA-256
-DEFAULT_CALIBRATION = Calibration(noise=1.2, strangers=0.09, spread=0.11)
+DEFAULT_CALIBRATION = Calibration(noise=1.36, strangers=0.117, spread=0.131)  # as in ubmfast.h
 # How that model's vector for `_probe` begins. Another export of the same weights has other bytes, but gives these.
 DEFAULT_ANSWER = (-0.756, -0.293, 0.084, -0.776, -0.631, 0.905, -0.149, -0.393)
 
 
 def _probe() -> NDArray[np.float64]:
-    return np.sin(0.03 * np.outer(np.arange(50), np.arange(N_BANDS)))[None]
+    return np.asarray(np.sin(0.03 * np.outer(np.arange(50), np.arange(N_BANDS)))[None])
 
 
 def _front_end(window: str, rate: int) -> FrontEnd:
@@ -68,6 +71,20 @@ class VoiceModel:
     def __reduce__(self) -> tuple[Any, ...]:
         return load_voice_model, (self.path,)
 
+    def __repr__(self) -> str:
+        return f"<VoiceModel {self.fingerprint[:16]}>"
+
+    @cached_property
+    def host(self) -> "core.Host":
+        """The model as the core calls it."""
+        noise, strangers, spread = astuple(self.calibration)
+        return core.Host(self.fingerprint.encode(), self.width, noise, strangers, spread, self.embed)
+
+    @cached_property
+    def space(self) -> "core.VoiceSpace":
+        """How its voiceprints are compared."""
+        return core.VoiceSpace(self.host)
+
     @cached_property
     def calibration(self) -> Calibration:
         if found := read_calibration(self.path, self.fingerprint):
@@ -85,8 +102,8 @@ class VoiceModel:
         """(n_clips, width) unit vectors, for clips of one voice each: 16 kHz mono, and at least 0.2 s long."""
         vectors, by_length = np.zeros((len(clips), self.width), np.float32), defaultdict(list)
         for index, clip in enumerate(clips):
-            if clip.ndim != 1 or len(clip) < RATE // 5:
-                raise ValueError("a voice model needs clips of one channel, at least 0.2 s long")
+            if clip.ndim != 1 or len(clip) < SHORTEST_CLIP * RATE:
+                raise ValueError(f"a voice model needs clips of one channel, at least {SHORTEST_CLIP} s long")
             by_length[len(clip)].append(index)
         for indices in by_length.values():
             for start in range(0, len(indices), BATCH):

@@ -1,0 +1,1 @@
+"""The offline pass: with a whole recording heard, decide again who speaks when."""

@@ -1,0 +1,92 @@
+"""Who speaks in each step of a recording: by the encoder alone, or with a voice model's help."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ubmfast.models.encoder import Encoder
+from ubmfast.offline import boundaries
+from ubmfast.offline.asking import Inquiry
+from ubmfast.offline.grouping import Grouper, Rule, SpeakerCount, Vectors, pool
+from ubmfast.offline.pieces import Section, cut
+from ubmfast.offline.spool import Spool
+from ubmfast.offline.steps import Indices, Steps
+from ubmfast.speakers.voiceprints import lengths, likeness
+from ubmfast.voices.voice_model import RATE, SHORTEST_CLIP, VoiceModel
+
+CLIP_STEPS, MOST_CLIPS = 50, 30  # that make one person's voiceprint
+CROWDING_WEIGHT = 0.7  # less than live, since a group's own tightness says part of the same
+
+
+@dataclass(frozen=True, eq=False)
+class Diarization:
+    labels: Indices  # of each step
+    voiceprints: Vectors  # of each label
+
+
+def _encoder_grouper(encoder: Encoder) -> Grouper:
+    rule = Rule(encoder.naming.noise, encoder.calibration["same_speaker"] - 0.05, 0.45, 0.7)
+    return Grouper(rule, lambda voices: CROWDING_WEIGHT * encoder.crowding(voices))
+
+
+def _by_section(values: Indices, counts: list[int]) -> list[Indices]:
+    return np.split(values, np.cumsum(counts)[:-1])
+
+
+def _place_by_encoder(steps: Steps, sections: list[Section], encoder: Encoder, count: SpeakerCount) -> Indices:
+    labels = _encoder_grouper(encoder).speakers(np.concatenate([section.voices for section in sections]), count)
+    parts = zip(sections, _by_section(labels, [len(section.voices) for section in sections]), strict=True)
+    return np.concatenate([boundaries.place(steps, *part, None, count.least > 1) for part in parts])
+
+
+def by_encoder(steps: Steps, encoder: Encoder, count: SpeakerCount) -> Diarization:
+    labels = _place_by_encoder(steps, cut(steps), encoder, count)
+    starts = np.flatnonzero(np.diff(labels, prepend=-1))
+    runs = [run.sum(0, np.float32) for run in np.split(steps.voices, starts[1:])]
+    return Diarization(labels, pool(np.array(runs), labels[starts]))
+
+
+def hear(steps: Steps, spool: Spool, model: VoiceModel, excerpts: list[slice]) -> NDArray[np.float32]:
+    """The voiceprint of each stretch of steps, whose length is its seconds."""
+    clips = [spool.join(steps.places[excerpt], round(steps.seconds * RATE)) for excerpt in excerpts]
+    return np.asarray(model.embed(clips) * np.array([[len(clip) / RATE] for clip in clips], np.float32))
+
+
+def by_voice_model(
+    steps: Steps, spool: Spool, encoder: Encoder, model: VoiceModel, share: float, count: SpeakerCount
+) -> Diarization:
+    """The voice model hears at most about `share` of the recording."""
+    sections, grouper = cut(steps), Grouper(Rule(*model.host.rule))
+    sure = encoder.calibration["same_speaker"] - 0.1
+    inquiries = [Inquiry(section, partial(likeness, encoder.space), sure, model.width) for section in sections]
+    allowance = share * len(steps.speech) * steps.tick_seconds / steps.seconds / len(sections)
+    for inquiry in inquiries:
+        inquiry.run(partial(hear, steps, spool, model), grouper, allowance, -(-2 * count.least // len(sections)))
+    answers = np.concatenate([inquiry.voiceprints[inquiry.asked] for inquiry in inquiries])
+    if len(answers) < count.least:  # too little speech for the voice model
+        labels = _place_by_encoder(steps, sections, encoder, count)
+        return Diarization(labels, np.zeros((labels.max() + 1, model.width)))
+    speakers = grouper.speakers(answers, count)
+    voiceprints, placed = pool(answers, speakers), []
+    counts = [int(inquiry.asked.sum()) for inquiry in inquiries]
+    for inquiry, known in zip(inquiries, _by_section(speakers, counts), strict=True):
+        if not len(known):  # nothing but scraps, which go to whoever speaks most
+            placed.append(np.full(inquiry.section.lengths.sum(), lengths(voiceprints).argmax()))
+            continue
+        present, local = np.unique(known, return_inverse=True)
+        opinions = inquiry.voiceprints @ voiceprints.T / np.outer(lengths(inquiry.voiceprints), lengths(voiceprints))
+        labels = present[inquiry.scores(local)[0]]
+        placed.append(boundaries.place(steps, inquiry.section, labels, opinions, count.least > 1))
+    return Diarization(np.concatenate(placed), voiceprints)
+
+
+def as_one_voice(steps: Steps, spool: Spool, model: VoiceModel) -> NDArray[np.float64]:
+    """The voice model's voiceprint of all the speech, or of excerpts spread evenly over a great deal of it."""
+    if len(steps) * steps.seconds < SHORTEST_CLIP:
+        return np.zeros(model.width)
+    n_clips = -(-len(steps) // CLIP_STEPS)
+    length, starts = len(steps) // n_clips, np.unique(np.linspace(0, n_clips - 1, MOST_CLIPS).astype(int))
+    excerpts = [slice(start * length, (start + 1) * length) for start in starts]
+    return np.asarray(hear(steps, spool, model, excerpts).sum(0), np.float64)
