@@ -124,7 +124,10 @@ def test_a_bank_refuses_any_model_but_its_own(cli, bank, clips, tmp_path):
     ubmfast.save_model(other, tmp_path / "other")
     for command in (["identify", bank.path], ["enroll", bank.path, "x"], ["segment", "--speakers", bank.path]):
         assert "another model" in cli(*command, clips[0], "--model", tmp_path / "other")[2]
-    assert "only the broadcast preset" in cli("segment", clips[0], "--speakers", bank.path, "--preset", "lite")[2]
+    assert (
+        "only the broadcast and precise presets"
+        in cli("segment", clips[0], "--speakers", bank.path, "--preset", "lite")[2]
+    )
     with pytest.raises(ValueError, match="another model"):
         ubmfast.Segmenter(model=other, speakers=bank)
     with pytest.raises(ValueError, match="another model"):

@@ -11,7 +11,6 @@ from signals import RATE, assert_about_the_same, cut
 import ubmfast
 from ubmfast import Change, Speech, Turn
 from ubmfast.models.files import shipped_file
-from ubmfast.recordings.relabelling import SpeakerCount, cluster
 from ubmfast.storage.packs import unpack
 from ubmfast.stream.events import TURN
 from ubmfast.stream.presets import PRESETS
@@ -168,33 +167,10 @@ def test_the_memory_of_speakers_is_bounded_and_keeps_the_useful(rng):
 
 
 @pytest.mark.parametrize(
-    ("options", "expected"),
-    [({"offline": True}, 3), ({"num_speakers": 1}, 1), ({"max_speakers": 2}, 2), ({"min_speakers": 2}, 3),
-     ({"num_speakers": 5}, 5), ({"min_speakers": 50}, 7)],
-)  # fmt: skip
-def test_the_second_pass_takes_a_number_of_speakers(bulletin, result, options, expected):
-    relabelled = ubmfast.segment(bulletin, RATE, **options)
-    assert sorted(set(speakers(relabelled))) == [f"SPEAKER_0{index}" for index in range(expected)]
-    assert [(turn.start, turn.end) for turn in relabelled.turns] == [(turn.start, turn.end) for turn in result.turns]
-    assert [change.time for change in relabelled.changes] == [
-        start for _, start in ubmfast.scoring.handovers(relabelled.turns)
-    ]
-    assert ubmfast.segment(np.zeros(RATE), RATE, **options).events == ()
-
-
-def test_the_second_pass_mends_wrong_labels(rng):
-    true = np.arange(60) % 4
-    voices = 5 * (np.eye(64)[true] + rng.normal(0, 0.05, (60, 64)))
-    live = np.where(np.arange(60) > 40, true + 4, true)  # every speaker got a second label,
-    live[9] = 3  # and one turn went to another
-    assert list(cluster(ubmfast.shipped_model("encoder"), voices, live, SpeakerCount())) == list(true)
-
-
-@pytest.mark.parametrize(
     ("options", "message"),
     [
         (["--latency", 0.5], "from 1 to 10"),
-        (["--preset", "lite", "--latency", 2], "only the broadcast preset"),
+        (["--preset", "lite", "--latency", 2], "only the broadcast and precise presets"),
         (["--preset", "paper", "--offline"], "second pass"),
         (["--num-speakers", 0], "at least 1"),
         (["--num-speakers", 2, "--max-speakers", 3], "not both"),

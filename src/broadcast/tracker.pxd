@@ -77,9 +77,10 @@ cdef inline void init(
     self.referee = second_stage
     speakers.init(&self.speakers, arena, &self.settings, crowd)
     search.init(&self.search, arena, &self.speakers, self.hindsight + lookahead // STEP + 1)
+    cdef double longest_turn = LONGEST_TURN - 2 * (second_stage != NULL)  # `precise` reports 2 s later
     turns.init(
         output, arena, lookahead + STEP, min(in_ticks(settings.min_pause / tick_seconds), lookahead),
-        in_ticks(settings.min_speech / tick_seconds), in_ticks(LONGEST_TURN / tick_seconds),
+        in_ticks(settings.min_speech / tick_seconds), in_ticks(longest_turn / tick_seconds),
     )
     if second_stage == NULL:
         turns.attach(output, arena, self.turn, 2 * VOICE)
