@@ -370,7 +370,7 @@ cdef int answer(void* context, const float* samples, size_t count, float* vector
 
 def group(float[:, ::1] dots, float[:, ::1] handovers, const float[:, ::1] facts, rule, Py_ssize_t most):
     cdef Py_ssize_t i, n = facts.shape[0]
-    if not (0 < n == dots.shape[0] == dots.shape[1] == handovers.shape[0] == handovers.shape[1] and facts.shape[1] == 4):
+    if not 0 < n == dots.shape[0] == dots.shape[1] == handovers.shape[0] == handovers.shape[1] or facts.shape[1] != 4:
         raise ValueError("these shapes do not fit each other")
     scratch = Owner()
     cdef grouping.Grouping found

@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 from importlib.metadata import version
+from itertools import count
 from pathlib import Path
 
 import crowds
@@ -17,6 +18,7 @@ import numpy as np
 import pytest
 import soxr
 from signals import RATE, cut, push_all, to_int16, write_wav
+from stand_ins import calibrated_voice_model
 
 import ubmfast
 from ubmfast import Segmenter, Turn, native
@@ -123,6 +125,31 @@ def test_forged_packs_are_refused_or_run(compiled, cli, speech, bulletin, truth,
     packs = [shipped_file(name), tmp_path / "pack"][: 1 + (name == "encoder")]
     accepted = run(*compiled("tests/library/fuzz.c"), FUZZ_ROUNDS, speech, *packs).split()[: 1 + len(packs)]
     assert all(0 < int(count) < FUZZ_ROUNDS for count in accepted)
+
+
+def test_forged_states_of_precise_are_refused_or_run(compiled, speech):
+    accepted = run(*compiled("tests/library/fuzz.c"), FUZZ_ROUNDS, speech, shipped_file("encoder"), FUZZ_PRECISE=1)
+    assert 0 < int(accepted.split()[1]) < FUZZ_ROUNDS
+
+
+def test_precise_asks_its_host_and_gives_pythons_events(compiled, cli, speech, bulletin, tmp_path):
+    voice_model, numbers = calibrated_voice_model(tmp_path / "m.onnx", width=512), count()
+    voice_model.embed = lambda clips: np.eye(512)[[next(numbers) // 3 for _ in clips]]
+    bank = ubmfast.SpeakerBank(tmp_path / "bank", create=True, voice_model=voice_model)
+    bank.enroll("First", ubmfast.Voiceprint(20 * np.eye(512)[0], 20, voice_model.fingerprint))
+    assert cli("export", bank.path, "-o", tmp_path / "pack")[0] == 0
+    lines = run(
+        *compiled("tests/library/precise.c"), voice_model.fingerprint, speech, tmp_path / "pack", tmp_path / "state"
+    )
+    turns = [
+        Turn(float(start), float(end), name or f"SPEAKER_{int(number):02d}", float(decided_at))
+        for kind, start, end, number, name, decided_at in (line.split("\t") for line in lines.splitlines())
+        if kind == "3"
+    ]
+    segmenter = Segmenter(voice_model=voice_model, speakers=bank, max_speakers=3, overlap=True)
+    assert turns == [event for event in push_all(segmenter, to_int16(bulletin)) if isinstance(event, Turn)]
+    assert {"First", "SPEAKER_01"} <= {turn.speaker for turn in turns}
+    assert Segmenter.load(tmp_path / "state", voice_model=voice_model).n_speakers > 0
 
 
 @as_shipped

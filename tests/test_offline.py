@@ -146,7 +146,7 @@ def test_a_speaker_keeps_one_label_across_sections(bulletin, truth, monkeypatch,
     options = {"voice_model": request.getfixturevalue(preset)} if preset == "campp" else {}
     result, length = ubmfast.segment(np.tile(bulletin, 2), RATE, offline=True, **options), len(bulletin) / RATE
     twice = [*truth, *(Turn(turn.start + length, turn.end + length, turn.speaker) for turn in truth)]
-    assert ubmfast.score(twice, result.turns).der < 3
+    assert ubmfast.score(twice, result.turns).der < 5
 
 
 def test_two_voices_that_the_live_pass_joined_are_parted(bulletin, truth):

@@ -52,13 +52,16 @@ def test_counters_far_past_32_bits_keep_exact_time(bulletin, preset):
     events = segmenter.push(bulletin[: 20 * RATE])
     header, arrays = checkpoint.capture(segmenter)
     stages, ring = header["stages"], len(arrays["stages.turns.active"])
+    ring *= len(arrays.get("stages.sound.samples", ())) // 320 or 1
     seconds = 128 * ring * (800_000 // ring)
-    frames, ticks = (seconds * rate for rate in ((50, 25) if preset == "broadcast" else (40, 40)))
+    frames, ticks = (seconds * rate for rate in ((50, 25) if "tracker" in stages else (40, 40)))
     stages["downmix"]["n_samples"] += seconds * RATE
     stages["turns"]["frames_heard"] += frames
     for name in ("heard", "committed", "turn_start", "turn_end"):
         stages["turns"][name] += ticks
-    if preset == "broadcast":
+    if preset == "precise":
+        stages["referee"]["paid_until"] += ticks
+    if "tracker" in stages:
         stages["detector"]["n_ticks"] += ticks
     else:
         arrays["stages.detector.starts"] += ticks

@@ -165,7 +165,7 @@ def test_events_are_frozen_and_comparable():
         Change(1, 0.5, "a", 3).time = 2
 
 
-@every_preset
+@pytest.mark.parametrize("preset", ["broadcast", "lite", "paper"])  # the host of `precise` makes arrays
 def test_the_core_allocates_nothing_after_start(stereo, preset):
     """The core's only allocator is numpy's, which tracemalloc sees. A push may only make its list of events."""
     segmenter, chunks, extra = Segmenter(44100, 2, preset), np.array_split(stereo, 3000), []

@@ -247,7 +247,8 @@ cdef inline void consult(Tracker* self, Py_ssize_t cut, float confidence) noexce
             self.label = UNSETTLED
         referee.start_piece(self.referee)
         if changed:
-            turns.change(self.turns, max(confidence, <float>0.5), referee.label_now(self.referee, self.speakers.n_labels))
+            confidence = max(confidence, <float>0.5)
+            turns.change(self.turns, confidence, referee.label_now(self.referee, self.speakers.n_labels))
         if changed or cut == 0:
             search.restart(&self.search)
     referee.take_step(self.referee, search.step_at(&self.search, 0))

@@ -143,11 +143,12 @@ cdef inline Guess guess(Referee* self, const float* voice, float seconds) noexce
 cdef inline Py_ssize_t cut_clip(Referee* self, Py_ssize_t first, Py_ssize_t n_steps) noexcept nogil:
     """Join the audio of these steps of the search's window, which holds only those with speech."""
     cdef Py_ssize_t n = 0, place = 0
-    cdef int64_t tick = self.turns.committed
+    cdef int64_t end, tick = self.turns.committed
     while tick < self.turns.heard and place < first + n_steps:
         if turns.is_active(self.turns, tick) or (tick + 1 < self.turns.heard and turns.is_active(self.turns, tick + 1)):
             if place >= first:
-                n += sound.recall(&self.sound, 2 * tick, min(2 * (tick + STEP), self.turns.frames_heard), self.clip + n)
+                end = min(2 * (tick + STEP), self.turns.frames_heard)
+                n += sound.recall(&self.sound, 2 * tick, end, self.clip + n)
             place += 1
         tick += STEP
     return n

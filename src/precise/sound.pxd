@@ -32,4 +32,4 @@ cdef inline Py_ssize_t recall(const Sound* self, int64_t start, int64_t end, flo
     cdef Py_ssize_t i
     for i in range(end - start):
         memcpy(samples + i * self.hop, self.samples + (start + i) % self.n_frames * self.hop, self.hop * sizeof(float))
-    return (end - start) * self.hop
+    return max(end - start, 0) * self.hop

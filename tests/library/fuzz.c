@@ -64,10 +64,17 @@ static void listen(ubmfast_stream *stream, size_t seconds, int finish) {
     while (ubmfast_stream_next_event(stream, &event)) continue;
 }
 
+static int embed(void *context, const float *samples, size_t count, float *vector) {
+    for (size_t i = 0; i < 16; i++) vector[i] = i < count ? samples[i] : 0;
+    return context != NULL;
+}
+
 int main(int argc, char **argv) {
     EXPECT(argc >= 4);
     file model_file = read_file(argv[3]), bank_file = argc > 4 ? read_file(argv[4]) : (file){0};
     ubmfast_options options = {.sample_rate = 16100}; /* so that there is a resampler */
+    ubmfast_voice_model voice_model = {"made up", 16, 1, 0, 0.2f, embed, NULL};
+    if (getenv("FUZZ_PRECISE")) options.voice_model = &voice_model, options.overlap = 1, options.max_speakers = 4;
     ubmfast_model *model, *other;
     ubmfast_stream *stream, *trial;
     ubmfast_bank *bank;

@@ -43,6 +43,8 @@ def listening(args: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(args, name) for name in names}
 
 
-def configured(args: argparse.Namespace, model: Model | Path | None, **more: Any) -> tuple[Settings, Model, Gallery | None]:
+def configured(
+    args: argparse.Namespace, model: Model | Path | None, **more: Any
+) -> tuple[Settings, Model, Gallery | None]:
     options = {name: getattr(args, name) for name in SETTINGS}
     return configure(args.preset, model, args.latency, args.speakers, **options, **more)

@@ -110,7 +110,7 @@ class Grouper:
         labels = self._join_all(vectors, count.most or BLOCK)
         partings: dict[int, tuple[float, Indices]] = {}
         wanted = count.least
-        if count.most and 1 < count.least:  # a stray scrap must not take the place of a speaker
+        if count.most and count.least > 1:  # a stray scrap must not take the place of a speaker
             wanted += int((lengths(pool(vectors, labels)) < STRAY).sum())
         for new in range(labels.max() + 1, min(wanted, len(vectors))):
             partings |= {label: self._halve(vectors[labels == label]) for label in range(new) if label not in partings}
