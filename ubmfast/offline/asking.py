@@ -39,7 +39,7 @@ class Inquiry:
     def _between_pieces(self, pieces: Indices) -> Vectors:
         voices = self.section.voices
         neighbours = np.abs(pieces[:, None] - np.arange(len(voices))) == 1
-        return self._likeness(voices[pieces], voices) + NEIGHBOURLY * neighbours
+        return np.asarray(self._likeness(voices[pieces], voices) + NEIGHBOURLY * neighbours)
 
     def scores(self, speakers: Indices) -> tuple[Indices, Vectors]:
         """Each piece's speaker, and (n_pieces, n_speakers) scores, given the speakers of those that were asked."""

@@ -1,6 +1,7 @@
 """Moving the boundaries: each step goes to the speaker that it fits best, with a price for each change."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ubmfast.native import core
 from ubmfast.offline.grouping import Vectors, pool
@@ -11,7 +12,7 @@ from ubmfast.speakers.voiceprints import lengths
 CHANGE_PRICE = 0.12
 
 
-def _units(vectors: Vectors) -> Vectors:
+def _units(vectors: Vectors) -> NDArray[np.float32]:
     return np.asarray(vectors / lengths(vectors)[:, None], np.float32)
 
 
@@ -23,7 +24,7 @@ def place(steps: Steps, section: Section, labels: Indices, opinions: Vectors | N
     """
     present, local = np.unique(labels, return_inverse=True)
     voices = steps.voices[section.steps].astype(np.float32)
-    fits = voices @ _units(pool(section.voices, local)).T
+    fits: NDArray[np.float32] = voices @ _units(pool(section.voices, local)).T
     if opinions is not None:
         fits += np.repeat(opinions[:, present], section.lengths, 0) * lengths(voices)[:, None]
     path = core.best_speakers(fits, np.maximum(np.float32(CHANGE_PRICE) - steps.discounts[section.steps], 0))

@@ -30,7 +30,7 @@ class Section:
 
 def _section(steps: Steps, part: slice) -> Section:
     voices, places = steps.voices[part].astype(np.float32), steps.places[part]
-    prices = -steps.discounts[part] - np.float32(1) * (np.diff(places, prepend=places[0]) > LONG_PAUSE)
+    prices = -(steps.discounts[part] + (np.diff(places, prepend=places[0]) > LONG_PAUSE)).astype(np.float32)
     starts, cuts = core.best_pieces(voices, prices, SPREAD, LONGEST), [len(voices)]
     while cuts[-1]:
         cuts.append(starts[cuts[-1]])

@@ -62,6 +62,8 @@ def first_pass(sample_rate: int, channels: int, settings: BroadcastSettings, mod
     with ExitStack() as stack:
         spool = None
         if isinstance(settings, PreciseSettings):
+            if settings.overlap:  # one that cannot be had is said now, and not after hours of listening
+                load_overlap_model(settings.overlap_model)
             spool = Spool(stack.enter_context(TemporaryFile()))
             settings = BroadcastSettings(**{name: getattr(settings, name) for name in FOR_SPEECH})
         yield FirstPass(sample_rate, channels, replace(settings, overlap=False, max_speakers=None), model, spool)

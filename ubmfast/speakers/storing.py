@@ -23,7 +23,7 @@ def _suffixes(encoder: str, voice_models: list[str]) -> dict[str, str]:
 def as_stored(people: People, encoder: str, widths: Mapping[str, int]) -> tuple[dict[str, Any], Arrays]:
     """The models in `widths` get a table even if it is all zeros. With the encoder's alone, it is format 1."""
     widths = {**widths, **{model: len(heard.vector) for each in people.values() for model, heard in each.items()}}
-    voice_models, arrays = sorted(set(widths) - {encoder}), {}
+    voice_models, arrays = sorted(set(widths) - {encoder}), dict[str, NDArray[np.float64]]()
     for model, suffix in _suffixes(encoder, voice_models).items():
         vectors, seconds = np.zeros((len(people), widths.get(model, VOICE))), np.zeros(len(people))
         for row, person in enumerate(people.values()):

@@ -23,15 +23,17 @@ class OverlapModel:
 
     def chances(self, windows: NDArray[np.float32], tick: int) -> NDArray[np.float32]:
         """(n_windows, n_ticks, n_classes), for windows of 16 kHz samples and ticks of so many samples."""
-        logs = self._graph.run(windows[:, None] / (np.abs(windows).max((1,), keepdims=True)[:, None] + 1e-9))
+        logs = self._graph.run((windows / (np.abs(windows).max(1, keepdims=True) + 1e-9))[:, None])
         if logs.ndim != 3 or logs.shape[2] != len(CLASSES):
             raise FormatError(f"{self._graph.path}: not pyannote's segmentation 3.0")
         frames = np.round((np.arange(tick // 2, windows.shape[1], tick) - CENTRE) / HOP).astype(int)
         return np.asarray(np.exp(logs[:, frames.clip(0, logs.shape[1] - 1)]))
 
 
-@lru_cache(2)
+_loaded = lru_cache(2)(OverlapModel)
+
+
 def load_overlap_model(source: PathLike | None = None) -> OverlapModel:
     """From a file or a name on Hugging Face. None is the default."""
     option = "--overlap-model (in Python, overlap_model=)"
-    return OverlapModel(download(*DEFAULT, option) if source is None else locate(source, option))
+    return _loaded(download(*DEFAULT, option) if source is None else locate(source, option))
