@@ -102,9 +102,9 @@ cdef class FilterBank(Owner):
 
     def __cinit__(self, int64_t source_rate, int64_t target_rate):
         cdef Arena arena = counting()
-        filters.init(&self.filter, &arena, source_rate, target_rate)
+        filters.init(&self.filter, &arena, source_rate, target_rate, filters.WHOLE_PASSBAND)
         self.allocate(&arena)
-        filters.init(&self.filter, &arena, source_rate, target_rate)
+        filters.init(&self.filter, &arena, source_rate, target_rate, filters.WHOLE_PASSBAND)
 
 
 @cython.final

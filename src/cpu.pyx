@@ -1,9 +1,16 @@
-"""Which x86-64 builds of the core this processor can run. It must be asked before any of them is loaded."""
+"""Which builds of the core this processor can run. It must be asked before any of them is loaded."""
 
 
 cdef extern from "cpu.h":
-    bint runs_avx2()
-    bint runs_avx512()
+    ctypedef const char* Name "build_name"
+    const Name* runnable_builds()
 
 
-HAS_AVX2, HAS_AVX512 = runs_avx2(), runs_avx512()
+def runnable():
+    """Fastest first."""
+    cdef const Name* name = runnable_builds()
+    names = []
+    while name[0] != NULL:
+        names.append(name[0].decode())
+        name += 1
+    return tuple(names)

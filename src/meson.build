@@ -1,9 +1,11 @@
 # The core is translated once, and compiled once for each instruction set.
 cc = meson.get_compiler('c')
 translate = [
-  find_program('cython', version: '>=3.1'), '-3', '-M', '--fast-fail', '-I', meson.current_source_dir(),
+  find_program('cython', version: '>=3.1'), '-3', '--fast-fail', '-I', meson.current_source_dir(),
   '-X', 'boundscheck=False,wraparound=False,cdivision=True,initializedcheck=False,auto_pickle=False',
 ]
+# Cython's own list of dependencies misses `from package cimport module`.
+stages = files(run_command('find', '.', '../ubmfast', '-name', '*.pxd', check: true).stdout().strip().split('\n'))
 core_includes = include_directories('.')
 core_flags = ['-ffp-contract=fast', '-fno-math-errno'] + cc.get_supported_arguments(
   '-Wno-maybe-uninitialized', '-Wno-unused-function',  # which Cython's own code trips
@@ -15,6 +17,8 @@ if host_machine.cpu_family() == 'x86_64'
     'avx2': ['-mavx2', '-mfma', '-mbmi'],
     'avx512': ['-mavx512f', '-mavx512dq', '-mavx512vl', '-mavx512bw', '-mavx512vnni', '-mfma', '-mbmi'],
   }
+elif host_machine.cpu_family() == 'aarch64' and host_machine.system() == 'linux'
+  builds += {'dotprod': ['-march=armv8.2-a+dotprod']}
 elif host_machine.cpu_family() == 'arm'
   # ARMv7's NEON takes denormals for zero, so GCC uses it for floats only when told that this is safe.
   builds = {'baseline': ['-mfpu=neon', '-funsafe-math-optimizations', '-fno-associative-math', '-fno-reciprocal-math']}
@@ -28,7 +32,7 @@ py = import('python').find_installation(pure: false)
 core_c = custom_target(
   input: 'core.pyx',
   output: 'core.c',
-  depfile: 'core.c.dep',
+  depend_files: stages,
   command: [translate, '--module-name', 'ubmfast._builds.core', '-I', meson.project_source_root(), '@INPUT@', '-o', '@OUTPUT@'],
 )
 
@@ -43,7 +47,5 @@ foreach name, flags : builds
   )
 endforeach
 
-if 'avx2' in builds
-  cpu_c = custom_target(input: 'cpu.pyx', output: 'cpu.c', command: [translate, '@INPUT@', '-o', '@OUTPUT@'])
-  py.extension_module('cpu', cpu_c, include_directories: core_includes, subdir: 'ubmfast/_builds', install: true)
-endif
+cpu_c = custom_target(input: 'cpu.pyx', output: 'cpu.c', command: [translate, '@INPUT@', '-o', '@OUTPUT@'])
+py.extension_module('cpu', cpu_c, include_directories: core_includes, subdir: 'ubmfast/_builds', install: true)

@@ -30,6 +30,13 @@
 #define REGISTERS 16
 #endif
 
+/* Whether bytes multiply any faster than int16. */
+#if defined(__AVX2__) || defined(__ARM_NEON)
+#define MULTIPLIES_BYTES 1
+#else
+#define MULTIPLIES_BYTES 0
+#endif
+
 /* The return type of a kernel's entry point. Kernels pass constant shapes to their inner loops, which only pays once
    those are inlined, so it takes in all that it calls. It is not inlined itself, so that it has every register. */
 #define KERNEL __attribute__((noinline, flatten)) void
@@ -39,6 +46,7 @@
 typedef float vec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef int32_t ivec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef uint32_t uvec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+typedef uint32_t uvec2 __attribute__((vector_size(4 * LANES), aligned(2), may_alias));
 typedef int32_t word __attribute__((may_alias));
 
 SIMD vec splat(float x) { return x - (vec){0}; }
@@ -97,6 +105,66 @@ SIMD ivec add_products(ivec sums, vec pairs, const float *pair) {
     return sums + ((ivec)((uvec)a << 16) >> 16) * ((ivec)((uvec)b << 16) >> 16) + (a >> 16) * (b >> 16);
 #endif
 }
+
+/* Rounds 16 values of x * gain + offset, which lie from 0 to 127, to bytes. */
+SIMD void store_bytes(float *to, const float *from, vec gain, vec offset) {
+    ivec x[16 / LANES];
+    for (int i = 0; i < 16 / LANES; i++) x[i] = __builtin_convertvector(load(from + i * LANES) * gain + offset, ivec);
+#if LANES == 16
+    _mm_storeu_si128((__m128i *)to, _mm512_cvtepi32_epi8((__m512i)x[0]));
+#elif LANES == 8
+    __m256i halves = _mm256_packs_epi32((__m256i)x[0], (__m256i)x[1]);
+    __m128i bytes = _mm_packus_epi16(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1));
+    _mm_storeu_si128((__m128i *)to, _mm_shuffle_epi32(bytes, 0xd8));
+#else
+    typedef int16_t shorts __attribute__((vector_size(16)));
+    typedef int8_t bytes __attribute__((vector_size(16)));
+    bytes low = (bytes)__builtin_shufflevector((shorts)x[0], (shorts)x[1], 0, 2, 4, 6, 8, 10, 12, 14);
+    bytes high = (bytes)__builtin_shufflevector((shorts)x[2], (shorts)x[3], 0, 2, 4, 6, 8, 10, 12, 14);
+    store(to, (vec)__builtin_shufflevector(low, high, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30));
+#endif
+}
+
+/* Adds to each lane's int32 the dot product of 16 bytes from memory, none negative, with its own: four in each of the
+   four vectors. Without a dot-product instruction, the first two bytes of every four are summed in an int16, and so
+   are the last two. The weights must be small enough for that. */
+SIMD ivec add_byte_products(ivec sums, const vec *weights, const float *bytes) {
+#if LANES == 16
+    for (int i = 0; i < 4; i++) /* with the intrinsic, GCC 12 copies the sums until it runs out of registers */
+        __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"((ivec){0} + ((const word *)bytes)[i]), "v"(weights[i]));
+    return sums;
+#elif LANES == 8
+    __m256i pairs = _mm256_setzero_si256();
+    for (int i = 0; i < 4; i++)
+        pairs = _mm256_add_epi16(pairs, _mm256_maddubs_epi16((__m256i)_mm256_broadcast_ss(bytes + i), (__m256i)weights[i]));
+    return (ivec)held((vec)(sums + (ivec)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1))));
+#elif defined(__ARM_FEATURE_DOTPROD)
+    int8x16_t x = (int8x16_t)load(bytes);
+    int32x4_t total = vdotq_laneq_s32((int32x4_t)sums, (int8x16_t)weights[0], x, 0);
+    total = vdotq_laneq_s32(total, (int8x16_t)weights[1], x, 1);
+    total = vdotq_laneq_s32(total, (int8x16_t)weights[2], x, 2);
+    return (ivec)vdotq_laneq_s32(total, (int8x16_t)weights[3], x, 3);
+#elif defined(__ARM_NEON)
+    int16x8_t low, high;
+    for (int i = 0; i < 4; i++) {
+        int8x16_t x = (int8x16_t)((ivec){0} + ((const word *)bytes)[i]), w = (int8x16_t)weights[i];
+        low = i ? vmlal_s8(low, vget_low_s8(w), vget_low_s8(x)) : vmull_s8(vget_low_s8(w), vget_low_s8(x));
+        high = i ? vmlal_s8(high, vget_high_s8(w), vget_high_s8(x)) : vmull_s8(vget_high_s8(w), vget_high_s8(x));
+    }
+#if defined(__aarch64__)
+    return (ivec)vpadalq_s16((int32x4_t)sums, vpaddq_s16(low, high));
+#else
+    return (ivec)vpadalq_s16((int32x4_t)sums, vcombine_s16(vpadd_s16(vget_low_s16(low), vget_high_s16(low)),
+                                                           vpadd_s16(vget_low_s16(high), vget_high_s16(high))));
+#endif
+#else
+    __builtin_unreachable();
+#endif
+}
+
+/* The two channels of LANES stereo samples of int16. */
+SIMD vec left_of(const void *samples) { return __builtin_convertvector((ivec)(*(const uvec2 *)samples << 16) >> 16, vec); }
+SIMD vec right_of(const void *samples) { return __builtin_convertvector((ivec) * (const uvec2 *)samples >> 16, vec); }
 
 SIMD ivec no_sums(void) { return (ivec){0}; }
 SIMD vec from_integers(ivec x) { return __builtin_convertvector(x, vec); }

@@ -8,6 +8,7 @@ cdef extern from "simd.h" nogil:
     enum:
         LANES
         REGISTERS
+        MULTIPLIES_BYTES
     vec splat(float x)
     vec load(const float* source)
     void store(float* target, vec x)
@@ -18,6 +19,10 @@ cdef extern from "simd.h" nogil:
     vec vmax(vec a, vec b)
     vec pair_up(vec low, vec high, vec gain)
     ivec add_products(ivec sums, vec pairs, const float* pair)
+    void store_bytes(float* target, const float* source, vec gain, vec offset)
+    ivec add_byte_products(ivec sums, const vec* weights, const float* bytes)
+    vec left_of(const void* samples)
+    vec right_of(const void* samples)
     ivec no_sums()
     vec from_integers(ivec x)
     vec shift_in(vec bits, vec x, float limit)

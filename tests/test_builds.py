@@ -20,7 +20,7 @@ def python(isa, *args):
 @pytest.mark.parametrize("isa", [isa for isa in native.AVAILABLE if isa != native.ISA])
 def test_the_other_builds_pass_too(isa):
     lanes = python(isa, "-c", "from ubmfast.native import core; print(core.LANE_COUNT)").stdout
-    assert int(lanes) == {"baseline": 4, "avx2": 8, "avx512": 16}[isa]
+    assert int(lanes) == {"baseline": 4, "dotprod": 4, "avx2": 8, "avx512": 16}[isa]
     run = python(isa, "-m", "pytest", "-qx", "-p", "no:cacheprovider", *(str(TESTS / name) for name in ON_EVERY_BUILD))
     assert run.returncode == 0, run.stdout
 

@@ -1,5 +1,7 @@
 """The core's encoder against float64 formulas. test_broadcast_training.py checks it against torch."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -44,7 +46,8 @@ def plain_forward(encoder, log_mel):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_any_network_matches_the_formulas(bulletin, seed):
+@pytest.mark.parametrize("in_bytes", [False, True])
+def test_any_network_matches_the_formulas(bulletin, seed, in_bytes):
     rng = np.random.default_rng(seed)
     n_in, width = int(rng.choice([5, 8, 32, 160])), 32 * int(rng.integers(1, 4))
     lags = tuple(int(lag) for lag in rng.choice(12, 1 + seed, replace=False))
@@ -57,18 +60,19 @@ def test_any_network_matches_the_formulas(bulletin, seed):
         random_layer(rng, 5, 48, 32, (0, 2, 2), relu=False),
     )
     levelling = Levelling(hold=1 + seed, fall=0.05, floor=-14, span=14, headroom=2 * seed)
-    check(Encoder(layers, 3, np.eye(64), delay=3 * seed, n_logits=5, levelling=levelling), bulletin)
+    check(Encoder(layers, 3, np.eye(64), delay=3 * seed, n_logits=5, levelling=levelling, in_bytes=in_bytes), bulletin)
 
 
-def test_the_largest_sums_do_not_overflow():
-    def level(n_in, n_out, source):
-        weights = np.full((n_out, 8, n_in), 0x3F80, np.uint16)  # ones
-        return Layer(
-            source, tuple(range(8)), None, False, weights, *np.float32([[1 / (8 * n_in)] * n_out, [0] * n_out])
-        )
-
-    voices, _ = Encoder((level(160, 1024, 0), level(1024, 64, 1)), 1, np.eye(64)).encode(np.zeros(16000))
-    assert_allclose(voices, -2, rtol=0.01)
+@pytest.mark.parametrize("in_bytes", [False, True])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_largest_sums_do_not_overflow(in_bytes, sign):
+    """Every input and every weight of the last layer is at its largest."""
+    ones = np.ones(1024, np.float32)
+    first = Layer(0, (0,), None, True, np.zeros((1024, 1, 160), np.uint16), ones, 3 * ones)
+    weights = np.full((64, 8, 1024), 0x3F80 if sign > 0 else 0xBF80, np.uint16)
+    last = Layer(1, tuple(range(8)), None, False, weights, ones[:64] / 8192, 0 * ones[:64])
+    voices, _ = Encoder((first, last), 1, np.eye(64), in_bytes=in_bytes).encode(np.zeros(16000))
+    assert_allclose(voices, 3 * sign, rtol=0.01)
 
 
 def test_the_shipped_network_matches_the_formulas(bulletin):
@@ -80,11 +84,12 @@ def check(encoder, bulletin):
     expected = plain_forward(encoder, ubmfast.log_mel(samples, 16000, encoder.front_end))
     for found, wanted in zip(encoder.encode(samples), expected, strict=True):
         assert len(found) == 150
-        assert_allclose(found[: len(wanted)], wanted, atol=5e-3 * np.abs(wanted).max())
+        assert_allclose(found[: len(wanted)], wanted, atol=(5e-2 if encoder.in_bytes else 5e-3) * np.abs(wanted).max())
 
 
-def test_the_batch_size_never_changes_an_output(bulletin):
-    encoder = ubmfast.shipped_model("encoder")
+@pytest.mark.parametrize("in_bytes", [False, True])
+def test_the_batch_size_never_changes_an_output(bulletin, in_bytes):
+    encoder = replace(ubmfast.shipped_model("encoder"), in_bytes=in_bytes)
     frames = ubmfast.log_mel(bulletin, 16000, encoder.front_end)[:320]
     assert_array_equal(*(core.Encoder(encoder._description.compiled, batch).encode(frames)[0] for batch in (4, 8)))
 

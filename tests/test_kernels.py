@@ -168,3 +168,12 @@ def test_resampling_agrees_with_soxr(rng, rate):
 @pytest.mark.parametrize("hertz", [8700, 12000, 23000])
 def test_what_would_alias_into_the_mel_bands_is_removed(hertz):
     assert np.abs(to_mono(np.sin(2 * np.pi * hertz * np.arange(48000) / 48000), 48000)[200:-200]).max() < 2e-3
+
+
+@pytest.mark.parametrize("rate", [32000, 48000, 96000])
+def test_decimating_in_bulk_and_in_small_blocks_agrees_to_the_last_bit(rng, rate):
+    pcm = rng.integers(-30000, 30000, (50_003, 2), np.int16)
+    whole, small = (
+        np.concatenate([*mono_blocks(blocks, rate, 2, 16000)]) for blocks in ([pcm], np.array_split(pcm, 499))
+    )
+    np.testing.assert_array_equal(whole, small)

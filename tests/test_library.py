@@ -78,8 +78,9 @@ def test_the_header_keeps_its_promises(compiled, speech):
 
 
 @pytest.mark.parametrize(
-    ("preset", "rate", "channels"), [("broadcast", 48000, 2), ("broadcast", 16000, 1), ("lite", 44100, 2), ("paper", 8000, 1)]
-)  # fmt: skip
+    ("preset", "rate", "channels"),
+    [("broadcast", 48000, 2), ("broadcast", 16000, 1), ("lite", 44100, 2), ("paper", 8000, 1)],
+)
 def test_the_example_gives_pythons_turns(prefix, bulletin, preset, rate, channels):
     pcm = to_int16(np.outer(soxr.resample(bulletin, RATE, rate), [0.9, 0.5][:channels]))
     lines = [

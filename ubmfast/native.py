@@ -14,10 +14,7 @@ def _available() -> tuple[str, ...]:
         raise ImportError(
             f"ubmfast's core is not built for this Python: in the checkout, run `{sys.executable} -m pip install .`"
         )
-    if not find_spec("ubmfast._builds.cpu"):
-        return ("baseline",)
-    cpu = import_module("ubmfast._builds.cpu")
-    return ("avx512",) * cpu.HAS_AVX512 + ("avx2",) * cpu.HAS_AVX2 + ("baseline",)  # type: ignore[no-any-return]
+    return import_module("ubmfast._builds.cpu").runnable()  # type: ignore[no-any-return]
 
 
 AVAILABLE = _available()  # fastest first

@@ -11,10 +11,6 @@ from kernels.polyphase cimport Filter
 from packs cimport Pack
 
 
-cdef enum:
-    WORKING_SAMPLES = 4096  # of a large push at a time, which stay in the fastest cache
-
-
 cdef struct Converter:
     Downmix downmix
     Resampler resampler
@@ -43,10 +39,10 @@ cdef inline Py_ssize_t mix(Converter* self, Pcm* pcm, float* mono, Py_ssize_t sp
     return n
 
 
-cdef inline void fill(Converter* self, Pcm* pcm, Py_ssize_t level) noexcept nogil:
-    """Give the resampler samples until it holds `level`."""
+cdef inline void fill(Converter* self, Pcm* pcm) noexcept nogil:
+    """Give the resampler as many samples as it can hold."""
     cdef Py_ssize_t filled = self.resampler.filled
-    self.resampler.filled = filled + mix(self, pcm, self.resampler.samples + filled, max(0, level - filled))
+    self.resampler.filled = filled + mix(self, pcm, self.resampler.samples + filled, self.resampler.capacity - filled)
 
 
 cdef inline Py_ssize_t pull(Converter* self, Pcm* pcm, float* out, Py_ssize_t space) noexcept nogil:
@@ -55,7 +51,7 @@ cdef inline Py_ssize_t pull(Converter* self, Pcm* pcm, float* out, Py_ssize_t sp
         return mix(self, pcm, out, space)
     cdef Py_ssize_t written = 0
     while True:
-        fill(self, pcm, self.resampler.filter.n_taps + WORKING_SAMPLES)
+        fill(self, pcm)
         written += resampler.drain(&self.resampler, out + written, space - written)
         if written == space or pcm.done == pcm.n:
             return written

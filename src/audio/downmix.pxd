@@ -1,7 +1,7 @@
 """PCM to mono floats, turning over any channel that would cancel the others."""
 
 from libc.math cimport fabs
-from libc.stdint cimport int64_t
+from libc.stdint cimport int16_t, int64_t
 from libc.string cimport memset
 
 cimport packs
@@ -10,7 +10,7 @@ from audio.pcm cimport (
     FLOAT32, FLOAT64, INT16, INT32, MOST_CHANNELS, PADDING, Encoding, Layout, Pcm, double_at, single_at,
 )
 from packs cimport Pack
-from simd cimport KERNEL
+from simd cimport KERNEL, LANES, left_of, prefetch, right_of, splat, store
 
 
 cdef enum:
@@ -71,30 +71,58 @@ cdef inline void review(Downmix* self) noexcept nogil:
         self.agreements[c] *= 0.9
 
 
-cdef inline void probe(Downmix* self, Pcm pcm, Py_ssize_t n, Layout layout, double scale) noexcept nogil:
-    """Look at the samples among the next n whose turn it is. Local copies let stereo stay in registers."""
-    cdef double previous[MOST_CHANNELS]
-    cdef double powers[MOST_CHANNELS]
-    cdef double agreements[MOST_CHANNELS]
+cdef inline Py_ssize_t first_probe(const Downmix* self) noexcept nogil:
+    return (PROBE_STRIDE - self.n_samples % PROBE_STRIDE) % PROBE_STRIDE
+
+
+cdef inline void probe(Downmix* self, Pcm pcm, Py_ssize_t n, double scale) noexcept nogil:
+    """Look at the samples among the next n whose turn it is."""
     cdef double steps[MOST_CHANNELS]
     cdef double mix, value
-    cdef Py_ssize_t n_channels = layout.n_channels
-    cdef Py_ssize_t c, i = (PROBE_STRIDE - self.n_samples % PROBE_STRIDE) % PROBE_STRIDE
-    for c in range(n_channels):
-        previous[c], powers[c], agreements[c] = self.previous[c], self.powers[c], self.agreements[c]
+    cdef Py_ssize_t c, i = first_probe(self)
     while i < n:
         mix = 0
-        for c in range(n_channels):
-            value = double_at(pcm.samples, pcm.encoding, (pcm.done + i) * layout.step + c * layout.gap) * scale
-            steps[c] = (value - previous[c]) * self.signs[c]
-            previous[c] = value
+        for c in range(self.n_channels):
+            value = double_at(pcm.samples, pcm.encoding, (pcm.done + i) * pcm.layout.step + c * pcm.layout.gap) * scale
+            steps[c] = (value - self.previous[c]) * self.signs[c]
+            self.previous[c] = value
             mix += steps[c]
-        for c in range(n_channels):
-            powers[c] += steps[c] * steps[c]
-            agreements[c] += steps[c] * mix
+        for c in range(self.n_channels):
+            self.powers[c] += steps[c] * steps[c]
+            self.agreements[c] += steps[c] * mix
         i += PROBE_STRIDE
-    for c in range(n_channels):
-        self.previous[c], self.powers[c], self.agreements[c] = previous[c], powers[c], agreements[c]
+
+
+cdef inline void probe_stereo(Downmix* self, Pcm pcm, Py_ssize_t n, double scale) noexcept nogil:
+    """The same with three sums, which stay in registers."""
+    cdef double left = self.previous[0] / scale, right = self.previous[1] / scale, last_left, last_right
+    cdef double left_power = 0, right_power = 0, cross = 0
+    cdef Py_ssize_t i = first_probe(self)
+    while i < n:
+        last_left, last_right = left, right
+        left = double_at(pcm.samples, pcm.encoding, (pcm.done + i) * pcm.layout.step)
+        right = double_at(pcm.samples, pcm.encoding, (pcm.done + i) * pcm.layout.step + pcm.layout.gap)
+        left_power += (left - last_left) * (left - last_left)
+        right_power += (right - last_right) * (right - last_right)
+        cross += (left - last_left) * (right - last_right)
+        i += PROBE_STRIDE
+    cross *= self.signs[0] * self.signs[1]
+    self.previous[0], self.previous[1] = left * scale, right * scale
+    self.powers[0] += left_power * scale * scale
+    self.powers[1] += right_power * scale * scale
+    self.agreements[0] += (left_power + cross) * scale * scale
+    self.agreements[1] += (right_power + cross) * scale * scale
+
+
+cdef inline void add_int16_stereo(const int16_t* samples, Py_ssize_t n, const float* signs, float* mono) noexcept nogil:
+    """The commonest format of all. `n` is at least LANES, and the last vector may overlap the one before."""
+    cdef Py_ssize_t v, i
+    cdef float left = signs[0] / 65536, right = signs[1] / 65536
+    for v in range(n // 16):  # a small push is over before the processor sees where it is reading
+        prefetch(samples + 32 * v)
+    for v in range((n + LANES - 1) // LANES):
+        i = min(v * LANES, n - LANES)
+        store(mono + i, left_of(samples + 2 * i) * splat(left) + right_of(samples + 2 * i) * splat(right))
 
 
 cdef inline void add_channels(
@@ -129,16 +157,18 @@ cdef inline void mix_as(
         count = min(n, <Py_ssize_t>(PROBE_BLOCK - self.n_samples % PROBE_BLOCK))
         if layout.n_channels == 2:
             signs[0], signs[1] = self.signs[0], self.signs[1]
-            if layout.step == 2 and layout.gap == 1:
+            if layout.step == 2 and layout.gap == 1 and encoding == INT16 and count >= LANES:
+                add_int16_stereo(<const int16_t*>pcm.samples + 2 * pcm.done, count, signs, mono)
+            elif layout.step == 2 and layout.gap == 1:
                 add_channels(pcm, count, Layout(2, 2, 1), signs, scale / 2, mono)
             elif layout.step == 1:
                 add_channels(pcm, count, Layout(2, 1, layout.gap), signs, scale / 2, mono)
             else:
                 add_channels(pcm, count, Layout(2, layout.step, layout.gap), signs, scale / 2, mono)
-            probe(self, pcm, count, Layout(2, layout.step, layout.gap), scale)
+            probe_stereo(self, pcm, count, scale)
         else:
             add_channels(pcm, count, layout, self.signs, scale / layout.n_channels, mono)
-            probe(self, pcm, count, layout, scale)
+            probe(self, pcm, count, scale)
         self.n_samples += count
         if self.n_samples % PROBE_BLOCK == 0:
             review(self)

@@ -9,11 +9,11 @@ from libc.stdint cimport int32_t, int64_t
 
 from arena cimport Arena, is_counting, take, take_floats
 from kernels.polyphase cimport Filter
-from simd cimport WIDEST
+from simd cimport LANES, WIDEST
 
 
 cdef extern from *:
-    const double PASSBAND "0.925"  # of the lower Nyquist frequency: 7.4 kHz, the top of the highest mel band
+    const double WHOLE_PASSBAND "0.925"  # of the lower Nyquist frequency: 7.4 kHz, the top of the highest mel band
 
 
 cdef enum:
@@ -53,7 +53,7 @@ cdef inline void design(float* taps, Py_ssize_t n_taps, double phase, double cut
         taps[i] = (sin(angle) / angle if angle else 1) * kaiser(2 * offset / n_taps)
         total += taps[i]
     for i in range(n_taps):
-        taps[i] /= total
+        taps[i] = taps[i] / total if fabs(taps[i]) > 1e-12 else 0  # the sinc's zeros, which need no work
 
 
 cdef inline float entry(const Filter* self, int64_t output, Py_ssize_t row) noexcept nogil:
@@ -74,7 +74,7 @@ cdef inline void make_matrices(Filter* self, Arena* arena, Py_ssize_t cycle) noe
         self.inverse += 1
     for row in range(most_rows):  # the sinc's zeros may leave a row empty
         for output in range(cycle):
-            if fabs(entry(self, output, row)) > 1e-12:
+            if entry(self, output, row) != 0:
                 rows[self.n_rows] = row
                 self.n_rows += 1
                 break
@@ -83,11 +83,26 @@ cdef inline void make_matrices(Filter* self, Arena* arena, Py_ssize_t cycle) noe
             matrices[(output // WIDEST * self.n_rows + row) * WIDEST + output % WIDEST] = entry(self, output, rows[row])
 
 
-cdef inline void init(Filter* self, Arena* arena, int64_t source_rate, int64_t target_rate) noexcept nogil:
+cdef inline void list_weights(Filter* self, Arena* arena) noexcept nogil:
+    cdef float* weights = take_floats(arena, self.n_taps)
+    cdef int32_t* places = <int32_t*>take(arena, self.n_taps * sizeof(int32_t))
+    cdef Py_ssize_t i
+    self.weights, self.places, self.n_weights = weights, places, is_counting(arena)
+    for i in range(0 if is_counting(arena) else self.n_taps):
+        weights[self.n_weights], places[self.n_weights] = self.taps[i], i * LANES
+        self.n_weights += self.taps[i] != 0
+
+
+cdef inline void init(
+    Filter* self, Arena* arena, int64_t source_rate, int64_t target_rate, double passband
+) noexcept nogil:
+    """A narrower `passband` makes a shorter filter. It applies only in going down."""
+    if source_rate < target_rate:
+        passband = WHOLE_PASSBAND
     cdef int64_t divisor = common_divisor(source_rate, target_rate)
     self.up, self.down = target_rate // divisor, source_rate // divisor
     cdef double nyquist = min(1.0, <double>self.up / self.down) / 2  # in cycles per input sample
-    cdef double transition = (1 - PASSBAND) * nyquist * (2 if self.up < self.down else 1)
+    cdef double transition = (1 - passband) * nyquist * (2 if self.up < self.down else 1)
     self.n_taps = WIDEST * <Py_ssize_t>ceil((ATTENUATION - 8) / (14.36 * transition) / WIDEST - 0.1)
     self.coarseness = 0
     while self.up > <int64_t>MOST_PHASES << self.coarseness:
@@ -98,8 +113,10 @@ cdef inline void init(Filter* self, Arena* arena, int64_t source_rate, int64_t t
     for row in range(0 if is_counting(arena) else n_rows):
         design(
             taps + row * self.n_taps, self.n_taps, (row * group + (group - 1) / 2.0) / self.up,
-            PASSBAND * nyquist + transition / 2,
+            passband * nyquist + transition / 2,
         )
     cdef int64_t cycle = self.up * WIDEST // common_divisor(self.up, WIDEST)
     if self.coarseness == 0 and cycle * (self.n_taps + reach(self)) <= LARGEST_MATRICES:
         make_matrices(self, arena, cycle)
+        if self.up == 1 and self.down <= 6:
+            list_weights(self, arena)

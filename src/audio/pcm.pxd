@@ -44,6 +44,8 @@ cdef inline float single_at(const void* samples, Encoding encoding, Py_ssize_t i
 
 
 cdef inline double double_at(const void* samples, Encoding encoding, Py_ssize_t index) noexcept nogil:
+    if encoding == INT16:
+        return (<const int16_t*>samples)[index]
     return (<const double*>samples)[index] if encoding == FLOAT64 else single_at(samples, encoding, index)
 
 

@@ -8,8 +8,9 @@ from arena cimport Arena, is_counting, take_floats
 from audio cimport filters
 from finite cimport LARGEST
 from kernels cimport polyphase
-from kernels.polyphase cimport Filter
+from kernels.polyphase cimport LEAST_STRETCH, STRETCH, Filter
 from packs cimport Pack
+from simd cimport LANES, vec
 
 
 cdef enum:
@@ -21,11 +22,13 @@ cdef struct Resampler:
     Py_ssize_t capacity
     int64_t filled, phase
     float* samples  # with a margin of zeros on each side, which the kernel reads and ignores
+    vec* columns
 
 
 cdef inline void init(Resampler* self, Arena* arena, const Filter* filter) noexcept nogil:
     self.filter, self.capacity = filter, filter.n_taps + WAITING_SAMPLES
     self.samples = take_floats(arena, self.capacity + 2 * filters.reach(filter))
+    self.columns = <vec*>take_floats(arena, polyphase.decimation_scratch(filter) * LANES)
     if not is_counting(arena):
         self.samples += filters.reach(filter)
     self.filled = filter.n_taps // 2 - 1  # silence before the start centres the first output
@@ -48,8 +51,13 @@ cdef inline Py_ssize_t drain(Resampler* self, float* out, Py_ssize_t space) noex
     """Write as many outputs as the input and `space` allow."""
     cdef const Filter* filter = self.filter
     cdef Py_ssize_t n_out = min(<int64_t>space, n_ready(self, 0))
+    cdef Py_ssize_t stretch, done = 0
+    while filter.n_weights and n_out - done >= LANES * LEAST_STRETCH:
+        stretch = min(<Py_ssize_t>STRETCH, (n_out - done) // (LANES * LEAST_STRETCH) * LEAST_STRETCH)
+        polyphase.decimate(filter, self.samples + done * filter.down, stretch, out + done, self.columns)
+        done += LANES * stretch
     if filter.n_matrices:
-        polyphase.filter_runs(filter, self.samples, self.phase, n_out, out)
+        polyphase.filter_runs(filter, self.samples + done * filter.down, self.phase, n_out - done, out + done)
     else:
         polyphase.filter_samples(filter, self.samples, self.phase, n_out, out)
     cdef int64_t position = self.phase + n_out * filter.down

@@ -17,7 +17,7 @@ cdef struct Encoder:
     const Network* network
     Py_ssize_t batch  # 4 or 8 ticks. It sets the delay and the speed, and never the outputs.
     float* buffers[MOST_LAYERS + 1]  # each points past its history
-    float* pairs
+    float* words
     float* gates
     int64_t filled  # frames in the batch so far
     float level
@@ -30,7 +30,7 @@ cdef inline void init(
     """A stream starts as if after silence. `rested` is an encoder that has heard it, or NULL to hear it now."""
     cdef Py_ssize_t _, i, history
     self.network, self.batch, self.level = network, batch, network.levelling.floor
-    self.pairs = take_floats(arena, dense.GROUP * network.most_pairs)
+    self.words = take_floats(arena, dense.GROUP * network.most_words)
     self.gates = take_floats(arena, batch * network.most_gates)
     for i in range(LONGEST_HOLD):
         self.peaks[i] = network.levelling.floor - network.levelling.span
@@ -80,7 +80,7 @@ cdef inline void run(Encoder* self) noexcept nogil:
         layer = &network.layers[i]
         dense.apply(
             &layer.dense, self.buffers[layer.source], self.batch * layer.rows,
-            self.gates if layer.gated else self.buffers[i + 1], self.pairs,
+            self.gates if layer.gated else self.buffers[i + 1], self.words,
         )
         if layer.gated:
             remember(self.gates, self.buffers[i + 1], network.widths[i + 1], self.batch)
@@ -113,16 +113,19 @@ cdef inline bint hear(Encoder* self, const float* log_mel) noexcept nogil:
 
     The bands are taken relative to the level, so gain does not matter.
     """
-    cdef Py_ssize_t band, n_bands = self.network.n_bands
+    cdef Py_ssize_t v, band, n_bands = self.network.n_bands
     cdef float* tick = self.buffers[0] + self.filled // 2 * 2 * n_bands + self.filled % 2
     follow_level(self, log_mel)
+    cdef float lanes[LANES]
     cdef float level = self.level, span = self.network.levelling.span, headroom = self.network.levelling.headroom
-    if log_mel == NULL:
-        for band in range(n_bands):
-            tick[2 * band] = -2
-    else:
-        for band in range(n_bands):
-            tick[2 * band] = min(max(log_mel[band] - level, -span), headroom) * (4 / span) + 2
+    cdef vec x = splat(-2)
+    for v in range(n_bands // LANES):
+        if log_mel != NULL:
+            x = -vmax(-vmax(load(log_mel + v * LANES) - splat(level), splat(-span)), splat(-headroom))
+            x = x * splat(4 / span) + splat(2)
+        store(lanes, x)
+        for band in range(LANES):
+            tick[2 * (v * LANES + band)] = lanes[band]
     self.filled += 1
     if self.filled < 2 * self.batch:
         return False

@@ -11,7 +11,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 cimport packs
-from arena cimport Arena, take, take_floats
+from arena cimport Arena, take_floats
 from broadcast cimport speakers
 from broadcast.speakers cimport SLOTS, Speakers
 from broadcast.voices cimport VOICE, absorb, blend, copy, dot, saturation, scale
@@ -36,14 +36,13 @@ cdef struct Search:
     float* dots  # (size, SLOTS) the voices' projections
     float* spans  # (size, size) the score as one run of the span with each first step and length
     float* tails  # by place in the window: the best score of all that follows a cut there
-    int64_t* lengths  # and the length of the run that this cut starts
 
 
 cdef inline void init(Search* self, Arena* arena, const Speakers* known, Py_ssize_t size) noexcept nogil:
     self.speakers, self.size = known, size
     self.voices, self.cuts = take_floats(arena, size * VOICE), take_floats(arena, size)
     self.dots, self.spans = take_floats(arena, size * SLOTS), take_floats(arena, size * size)
-    self.tails, self.lengths = take_floats(arena, size), <int64_t*>take(arena, size * sizeof(int64_t))
+    self.tails = take_floats(arena, size)
 
 
 cdef inline void exchange(Search* self, Pack* pack) noexcept nogil:
@@ -108,17 +107,27 @@ cdef inline void restart(Search* self) noexcept nogil:
 
 
 cdef inline void score_tails(Search* self) noexcept nogil:
-    cdef Py_ssize_t place, length, longest, count = self.count
+    """The shortest run comes last, because only it must wait for the tail before."""
+    cdef Py_ssize_t place, length, count = self.count
     cdef const float* spans
-    cdef float best, score
+    cdef float best
     for place in range(count - 1, -1, -1):
         spans = self.spans + at(self, place) * self.size
-        best, longest = spans[count - 1 - place], count - place
-        for length in range(1, count - place):
-            score = spans[length - 1] + self.tails[place + length]
-            if score > best:
-                best, longest = score, length
-        self.tails[place], self.lengths[place] = best + self.cuts[at(self, place)], longest
+        best = spans[count - 1 - place]
+        for length in range(count - place - 1, 0, -1):
+            best = max(best, spans[length - 1] + self.tails[place + length])
+        self.tails[place] = best + self.cuts[at(self, place)]
+
+
+cdef inline Py_ssize_t run_length(const Search* self, Py_ssize_t place) noexcept nogil:
+    """The steps in the run that a cut at this place would start, as `next_cut` last saw it."""
+    cdef const float* spans = self.spans + at(self, place) * self.size
+    cdef Py_ssize_t length, longest = self.count - place
+    cdef float best = spans[longest - 1]
+    for length in range(1, self.count - place):
+        if spans[length - 1] + self.tails[place + length] > best:
+            best, longest = spans[length - 1] + self.tails[place + length], length
+    return longest
 
 
 cdef inline Py_ssize_t next_cut(Search* self, Py_ssize_t due, float* margin) noexcept nogil:

@@ -214,7 +214,7 @@ cdef inline void decide(Tracker* self) noexcept nogil:
         if self.referee != NULL:
             consult(self, cut, sigmoid(SURENESS * margin))
         elif cut <= self.reported and (cut or self.run_seconds > 0):
-            n_steps = self.search.lengths[cut]
+            n_steps = search.run_length(&self.search, cut)
             retire(self, cut)
             changed = not same_speaker_follows(self, n_steps)
             if changed:
@@ -235,7 +235,7 @@ cdef inline void decide(Tracker* self) noexcept nogil:
 cdef inline void consult(Tracker* self, Py_ssize_t cut, float confidence) noexcept nogil:
     """The referee judges a piece where the search cuts, and where it has run out of what it had in view."""
     cdef float voice[VOICE]
-    cdef Py_ssize_t n_steps = cut if cut else self.search.lengths[0]
+    cdef Py_ssize_t n_steps = cut if cut else search.run_length(&self.search, 0)
     cdef bint changed
     if referee.is_due(self.referee, cut == 0, n_steps):
         memset(voice, 0, sizeof(voice))

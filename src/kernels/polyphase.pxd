@@ -3,11 +3,13 @@
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
-from simd cimport KERNEL, LANES, PER_WIDEST, WIDEST, copy_floats, fold, load, splat, store, vec
+from simd cimport KERNEL, LANES, PER_WIDEST, WIDEST, copy_floats, fold, load, splat, store, transpose, vec
 
 
 cdef enum:
     RUNS = 5 - 3 * (4 // LANES)  # in flight: five, or two where each takes four vectors
+    STRETCH = 160  # outputs that each lane of `decimate` makes at a time
+    LEAST_STRETCH = 16
 
 
 cdef struct Filter:
@@ -22,6 +24,10 @@ cdef struct Filter:
     int64_t inverse  # of down, modulo up: it turns a phase into the output's place in that cycle
     const int32_t* rows  # the sample that each multiplies
     const float* matrices  # (n_matrices, n_rows, WIDEST)
+    # Where `up` is 1, every output has the same taps. Those that are not zero:
+    Py_ssize_t n_weights
+    const float* weights
+    const int32_t* places  # of each among the taps, times LANES
 
 
 cdef inline void multiply_runs(
@@ -112,3 +118,59 @@ cdef inline KERNEL filter_samples(
             memcpy(out, &result, n_out * sizeof(float))
         out += LANES
         n_out -= LANES
+
+
+cdef inline Py_ssize_t decimation_scratch(const Filter* bank) noexcept nogil:
+    """In vectors."""
+    return STRETCH * bank.down + bank.n_taps if bank.n_weights else 0
+
+
+cdef inline void decimate_by(
+    Py_ssize_t down, const Filter* bank, const float* samples, Py_ssize_t stretch, float* out, vec* columns
+) noexcept nogil:
+    cdef vec tile[LANES]
+    cdef vec sums[8]
+    cdef vec results[2 * LANES]
+    cdef vec weight
+    cdef const float* first
+    cdef const float* inputs
+    cdef Py_ssize_t block, lane, k, i, n_ready = 0
+    for block in range((stretch * down + bank.n_taps) // LANES):
+        for lane in range(LANES):
+            tile[lane] = load(samples + lane * stretch * down + block * LANES)
+        transpose(tile)
+        for lane in range(LANES):
+            columns[block * LANES + lane] = tile[lane]
+    for block in range(stretch // 8):
+        for i in range(8):
+            sums[i] = splat(0)
+        first = <const float*>(columns + 8 * block * down)
+        for k in range(bank.n_weights):
+            inputs, weight = first + bank.places[k], splat(bank.weights[k])
+            for i in range(8):
+                sums[i] += load(inputs + i * down * LANES) * weight
+        for i in range(8):
+            results[n_ready + i] = sums[i]
+        n_ready += 8
+        if n_ready >= LANES:
+            for k in range(n_ready // LANES):
+                for lane in range(LANES):
+                    tile[lane] = results[k * LANES + lane]
+                transpose(tile)
+                for lane in range(LANES):
+                    store(out + lane * stretch, tile[lane])
+                out += LANES
+            n_ready = 0
+
+
+cdef inline KERNEL decimate(
+    const Filter* bank, const float* samples, Py_ssize_t stretch, float* out, vec* columns
+) noexcept nogil:
+    """LANES * stretch outputs of `filter_runs`, to the last bit, with none of its multiplying by zero.
+
+    Each lane takes one stretch of the signal. `stretch` is a multiple of LEAST_STRETCH, and at most STRETCH.
+    """
+    if bank.down == 3:  # 48 kHz, with constant strides
+        decimate_by(3, bank, samples, stretch, out, columns)
+    else:
+        decimate_by(bank.down, bank, samples, stretch, out, columns)

@@ -8,6 +8,7 @@
 
 #include "builds.h"
 #include "builtin.h"
+#include "cpu.h"
 
 #define EMBED(name, file)                                                                                              \
     __asm__(".pushsection .rodata\n.balign 64\n" #name "_start: .incbin \"" file "\"\n" #name "_end:\n.popsection");   \
@@ -19,20 +20,17 @@
 MODELS(EMBED)
 const struct builtin ubmfast_builtin_models[] = {MODELS(SPAN){NULL, NULL}};
 
-extern const struct build ubmfast_build_baseline, ubmfast_build_avx2, ubmfast_build_avx512;
-
-#if defined(__x86_64__)
-#include "cpu.h"
+#define DECLARE(name) extern const struct build ubmfast_build_##name;
+BUILDS(DECLARE)
 
 static const struct build *choose(void) {
-    const char *asked = getenv("UBMFAST_ISA");
-    if (!runs_avx2() || (asked && strcmp(asked, "baseline") == 0)) return &ubmfast_build_baseline;
-    if (!runs_avx512() || (asked && strcmp(asked, "avx2") == 0)) return &ubmfast_build_avx2;
-    return &ubmfast_build_avx512;
+    const char *const *names = runnable_builds(), *asked = getenv("UBMFAST_ISA"), *name = names[0];
+    for (; asked && *names; names++)
+        if (strcmp(*names, asked) == 0) name = asked;
+#define RETURN_IF_NAMED(build) if (strcmp(name, #build) == 0) return &ubmfast_build_##build;
+    BUILDS(RETURN_IF_NAMED)
+    return &ubmfast_build_baseline;
 }
-#else
-static const struct build *choose(void) { return &ubmfast_build_baseline; }
-#endif
 
 static const struct build *chosen(void) {
     static const struct build *known; /* threads that race here store the same value */

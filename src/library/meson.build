@@ -1,7 +1,7 @@
 api_c = custom_target(
   input: 'api.pyx',
   output: 'api.translated',
-  depfile: 'api.translated.dep',
+  depend_files: stages,
   command: [translate, '@INPUT@', '-o', '@OUTPUT@'],
 )
 plain_h = custom_target(

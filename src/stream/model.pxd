@@ -7,7 +7,7 @@ from libc.string cimport memcpy, strcmp
 
 cimport packs
 from arena cimport MOST_BYTES, Arena, is_counting, take_floats, take_object
-from audio cimport analysis
+from audio cimport analysis, filters
 from broadcast cimport calibration, crowd, encoder, network
 from broadcast.crowd cimport Crowd
 from broadcast.encoder cimport Encoder
@@ -29,6 +29,7 @@ cdef struct Model:
     char fingerprint[65]  # by which banks and states know their model
     bint is_encoder, has_front_end, has_presets
     Analysis front_end
+    double passband  # of the resampler
     # An encoder:
     Network network
     Encoder rested  # on silence, as each stream starts
@@ -45,6 +46,7 @@ cdef inline void read_encoder(Model* self, Arena* arena, Pack* pack) noexcept no
     packs.require(pack, self.has_front_end and not self.front_end.n_cepstra, "an encoder needs log-mel bands")
     network.read(&self.network, arena, pack, self.front_end.n_mels)
     crowd.read(&self.crowd, arena, pack)
+    self.passband = packs.number(pack, "passband", 0.5, filters.WHOLE_PASSBAND)
     likeness.read(&self.space, pack, VOICE, &self.crowd)
     packs.section(pack, "calibration.")
     calibration.exchange_thresholds(&self.broadcast, pack)
@@ -54,6 +56,7 @@ cdef inline void read_encoder(Model* self, Arena* arena, Pack* pack) noexcept no
 
 cdef inline void read_ubm(Model* self, Arena* arena, Pack* pack) noexcept nogil:
     packs.section(pack, "")
+    self.passband = filters.WHOLE_PASSBAND
     cdef int64_t i, n_components = packs.extent(pack, "means", 0, 1, 1 << 20)
     cdef int64_t n = packs.extent(pack, "means", 1, 1, 4096)
     cdef const loose_double* weights = <loose_double*>packs.view(pack, "weights", "f8", n_components)

@@ -122,7 +122,7 @@ cdef inline Stream* make(Arena* arena, const Plan* plan) noexcept nogil:
     if takes_samples(self):
         self.rate, self.hop = model.front_end.sample_rate, model.front_end.hop_length
         if plan.sample_rate != model.front_end.sample_rate:
-            filters.init(&self.filter, arena, plan.sample_rate, model.front_end.sample_rate)
+            filters.init(&self.filter, arena, plan.sample_rate, model.front_end.sample_rate, model.passband)
         converter.init(&self.converter, arena, plan.n_channels, &self.filter if self.filter.up else NULL)
         framer.init(&self.framer, arena, &model.front_end)
         self.tail = converter.tail(&self.converter)
@@ -203,7 +203,7 @@ cdef inline bint advance(Stream* self, Pcm* pcm) noexcept nogil:
     """Take what is left of `pcm`, which is finite. Returns False when it stops early, for events to be drained."""
     lap(&self.stopwatch, OUTSIDE)
     if converter.resamples(&self.converter) and can_wait(self, pcm):
-        converter.fill(&self.converter, pcm, self.converter.resampler.capacity)
+        converter.fill(&self.converter, pcm)
         lap(&self.stopwatch, CONVERTING)
         return True
     self.behind = True

@@ -17,6 +17,7 @@ from ubmfast.native import core
 
 N_VOICE = 63  # values in a voice vector; its layer's last output is the logit of its weight
 LAYER_ARRAYS = ("weights", "scale", "bias")
+STATED = ("delay", "n_logits", "in_bytes", "passband")  # the plain facts that format 2 added
 LAYER_FACTS = ("source", "lags", "skip", "relu", "gated")
 
 # The defaults in this file are what an encoder of format 1, which did not state them, was made for.
@@ -74,6 +75,8 @@ class Encoder:
     levelling: Levelling = field(default_factory=Levelling)
     calibration: Mapping[str, float] = field(default_factory=FIRST_CALIBRATION.copy)  # see `BroadcastSettings`
     naming: Naming = field(default_factory=Naming)
+    in_bytes: bool = False  # whether it runs in 8-bit integers where it can, and not in 16-bit ones
+    passband: float = 0.925  # the share of the spectrum that a stream's resampler keeps whole; less is faster
 
     def __post_init__(self) -> None:
         _ = self._description.compiled  # which refuses a model that the core could not run
@@ -83,7 +86,7 @@ class Encoder:
 
     @cached_property
     def _description(self) -> Description:
-        facts = {name: getattr(self, name) for name in ("voice_layer", "typical_crowding", "delay", "n_logits")} | {
+        facts = {name: getattr(self, name) for name in ("voice_layer", "typical_crowding", *STATED)} | {
             "levelling": asdict(self.levelling),
             "calibration": {name: float(value) for name, value in sorted(self.calibration.items())},
             "naming": asdict(self.naming),

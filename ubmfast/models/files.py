@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, overload
 
 from ubmfast.features.frontend import FrontEnd
-from ubmfast.models.encoder import LAYER_ARRAYS, Encoder, Layer, Levelling
+from ubmfast.models.encoder import LAYER_ARRAYS, STATED, Encoder, Layer, Levelling
 from ubmfast.models.mixture import Mixture
 from ubmfast.models.naming import Naming
 from ubmfast.storage.archive import Arrays, read_archive, write_archive
@@ -38,7 +38,7 @@ def _encoder(header: dict[str, Any], arrays: Arrays) -> Encoder:
     )
     stated = {}
     if header["version"] > 1:
-        stated = {name: header[name] for name in ("delay", "n_logits", "calibration")}
+        stated = {name: header[name] for name in (*STATED, "calibration")}
         stated |= {"levelling": Levelling(**header["levelling"]), "naming": Naming(**header["naming"])}
     front_end = FrontEnd(**header["front_end"])
     return Encoder(layers, header["voice_layer"], arrays["crowd"], header["typical_crowding"], front_end, **stated)

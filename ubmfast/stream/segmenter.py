@@ -1,6 +1,7 @@
 """Segmenting a stream."""
 
 from functools import partial
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -144,14 +145,15 @@ class Segmenter:
 
         A stream of frames takes (n_frames, n_features), and optionally a flag for each that says it holds `speech`.
         """
+        raw: list[Any] | None
         if self.frame_rate is not None:
             flags = None if speech is None else np.ascontiguousarray(speech, bool).reshape(-1).view(np.uint8)
-            raw: Any = self._stream.push_rows(as_frames(pcm), flags, None)
+            raw = self._stream.push_rows(as_frames(pcm), flags, None)
         elif speech is not None:
             raise ValueError("speech flags are for a stream of frames")
         elif (raw := self._stream.push(pcm)) is None:
             raw = self._stream.push(tidy(pcm, self.channels))
-        return [self._event(*event) for event in raw] if raw else []
+        return list(starmap(self._event, raw)) if raw else []
 
     def finish(self) -> list[Event]:
         """End the stream, and return the events that were still open."""
