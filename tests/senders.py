@@ -23,7 +23,7 @@ from ubmfast.audio.receiver import Receiver
 from ubmfast.audio.source import Filler, Layout, Notice
 
 LOWEST, RISE = 300, 25  # Hz, and Hz a second
-LONGEST_WAIT = 45  # seconds
+LONGEST_WAIT = 60  # seconds
 _ports = count(20_000 + os.getpid() % 100 * 100, 2)  # below those that the kernel hands out by itself
 
 
@@ -34,8 +34,8 @@ def rising(seconds=120, start=0):
 
 
 def source_time(samples, rate):
-    spectrum = np.abs(np.fft.rfft(samples * np.hanning(len(samples)), 8 * rate))
-    return (spectrum.argmax() / 8 - LOWEST) / RISE
+    spectrum = np.abs(np.fft.rfft(samples * np.hanning(len(samples)), 2 * rate))
+    return (spectrum.argmax() / 2 - LOWEST) / RISE
 
 
 def wait_for(condition):

@@ -100,6 +100,25 @@ def test_hls_of_each_kind_behind_a_redirection(studio, kind):
     assert_heard_once(hear_to_the_end(studio, f"{door.url}/listen"))
 
 
+def test_a_recorded_playlist_may_lack_a_segment_but_not_its_end(studio):
+    studio.encode(*rising(8), *HLS, "a.m3u8")
+    (studio.folder / "a1.ts").unlink()
+    ear = hear_to_the_end(studio, url := f"{studio.serve().url}/a.m3u8")
+    assert (ear.kinds, ear.notices[0].seconds) == (["gap"], pytest.approx(2, abs=0.1))
+    ear.assert_true_times()
+    for name in ("a3.ts", "a4.ts"):
+        (studio.folder / name).unlink(missing_ok=True)
+    with pytest.raises(ubmfast.AudioError, match=r"404|last segment"):
+        ubmfast.segment(url)
+
+
+def test_a_recording_over_rtmp_is_read_once(studio):
+    url = f"rtmp://127.0.0.1:{(port := free_port())}/vod/a"
+    studio.ffmpeg("-re", *rising(), "-t", 3, "-c:a", "aac", "-f", "flv", "-listen", 1, url)
+    wait_for(lambda: is_bound(port, "tcp"))
+    assert_heard_once(hear_to_the_end(studio, url), 3)
+
+
 def test_hls_of_bare_aac_keeps_its_clock(studio):
     studio.encode(*rising(6), "-f", "segment", "-segment_list", "a.m3u8", "-segment_time", 2, "%d.aac")
     for path in studio.folder.glob("*.aac"):

@@ -100,9 +100,10 @@ def test_a_leap_that_later_timestamps_confirm_is_a_gap_and_a_step_back_has_no_le
     assert ear.seconds == pytest.approx(6, abs=0.1)
 
 
-def test_audio_that_stops_long_before_the_rest_is_reported(studio):
+@pytest.mark.parametrize("suffix", ["ts", "mpg"])
+def test_audio_that_stops_long_before_the_rest_is_reported(studio, suffix):
     picture = "-f", "lavfi", "-i", "testsrc=s=160x120:r=25:d=60"
-    assert hear(studio.encode(*picture, *rising(2), "-b:a", "32k", "a.ts")).kinds == ["no_audio"]
+    assert hear(studio.encode(*picture, *rising(2), "-b:a", "32k", f"a.{suffix}")).kinds == ["no_audio"]
 
 
 @pytest.mark.parametrize("options", [[], ["-rf64", "always"]], ids=["riff", "rf64"])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import av
 from av.container import InputContainer
@@ -28,14 +28,23 @@ def _is_transport_stream(head: bytes) -> bool:
     return any(head[start::size][:3] == b"GGG" for start, size in ((0, 188), (0, 192), (4, 192)))
 
 
+def _decoder(stream: av.AudioStream) -> av.AudioCodecContext:
+    if stream.name != "mp2":
+        return stream.codec_context
+    decoder = cast(av.AudioCodecContext, av.CodecContext.create("mp2float", "r"))  # twice as fast as the default
+    decoder.pkt_timebase = stream.time_base
+    return decoder
+
+
 class Demuxer:
     """`tuners` may be replaced at any time; call `retune` after, on the thread that reads."""
 
     def __init__(self, tuners: tuple[Tuner, ...] = ()) -> None:
         self.tuners = tuners
-        self.is_transport_stream = False
+        self.is_transport_stream = self._may_gain_tracks = False
         self._open: tuple[InputContainer, Link] | None = None
         self._routes: dict[Any, list[Tuner]] = {}
+        self._decoders: dict[Any, av.AudioCodecContext] = {}
         self._tuned: tuple[Tuner, ...] = ()
         self._missed_a_table = False
         self._part_start = 0
@@ -43,10 +52,13 @@ class Demuxer:
 
     def read(self, link: Link) -> Iterator[None]:
         """Yields after each packet. What it brought is then in the tuners' timelines."""
+        self._heard_until.clear()
         if not isinstance(link.source, Tape):
             with link.open() as container:
                 if not (link.file and container.format.name == "mpegts"):
                     yield from self._read_container(container, link)
+                    if link.file:
+                        self._note_early_ends(container.size or 0)
                     return
             link.file.seek(0)
             link.source, link.format = Tape(chunks(link.file.read)), "mpegts"
@@ -80,7 +92,7 @@ class Demuxer:
                 tuner.timeline.interrupt(splice.missed)
         if tape.failure:
             raise tape.failure
-        if self.is_transport_stream and not link.is_live:
+        if not link.is_live:
             self._note_early_ends(tape.position)
 
     def _probe_size(self, tape: Tape) -> dict[str, str]:
@@ -129,6 +141,7 @@ class Demuxer:
         for tuner in tuners:
             if tuner.stream is not None:
                 self._routes.setdefault(tuner.stream, []).append(tuner)
+        self._decoders = {stream: self._decoders.get(stream) or _decoder(stream) for stream in self._routes}
         for stream in container.streams:
             stream.discard = Discard.default if stream in self._routes else Discard.all
 
@@ -137,6 +150,8 @@ class Demuxer:
         if name == "adp" or (not container.streams.audio and container.name.lower().endswith(".raw")):  # its guesses
             raise AudioError("this looks like bare PCM; give --raw, --rate and --channels")
         self.is_transport_stream, self._missed_a_table = name == "mpegts", False
+        self._may_gain_tracks = name in ("mpegts", "mpeg", "flv")
+        link.duration = container.duration and container.duration / av.time_base
         self._open, self._tuned, link.complaint = (container, link), (), ""
         try:
             self.retune()
@@ -153,7 +168,7 @@ class Demuxer:
                     self._decode(packet, link)
                     yield
         finally:
-            self._open = None
+            self._open, self._decoders = None, {}
             self._routes.clear()
 
     def _packets(self, container: InputContainer, link: Link) -> Iterator[Any]:
@@ -177,7 +192,7 @@ class Demuxer:
         if not (tuners := self._routes.get(stream)):
             return
         try:
-            frames = stream.decode(packet)
+            frames = self._decoders[stream].decode(packet)
         except av.FFmpegError as error:
             for tuner in tuners:
                 tuner.note_damage(f"a packet could not be decoded: {error.strerror}", packet)
@@ -187,7 +202,7 @@ class Demuxer:
         timestamps = [frame.time for frame in frames]
         for tuner in tuners:
             tuner.take(frames, timestamps, packet)
-            if frames and (at := packet.pos):
+            if self._may_gain_tracks and frames and (at := packet.pos):
                 self._heard_until[tuner] = *self._heard_until.get(tuner, ())[-1:], self._part_start + at
 
     def _note_early_ends(self, n_bytes: int) -> None:

@@ -144,7 +144,18 @@ class Follower:
         for start in range(0, len(data), READ_SIZE):
             yield data[start : start + READ_SIZE]
 
-    def load(self, url: str) -> MediaPlaylist:
+    def _read_recorded(self, segment: Segment, is_first: bool) -> Iterator[bytes | Splice]:
+        """A recording gets no second connection, so it tries again here. It may do without one segment at a time."""
+        may_skip = not is_first and self._missed == 0
+        for n_left in reversed(range(N_TRIES)):
+            try:
+                yield from self._read(segment, is_first)
+                return
+            except AudioError:
+                if not (n_left or may_skip):
+                    raise
+
+    def _load(self, url: str) -> MediaPlaylist:
         with closing(self._fetcher.get(url)) as download:
             return media_playlist(as_text(download.read_all(LARGEST_PLAYLIST)), download.url)
 
@@ -155,7 +166,7 @@ class Follower:
             raise ValueError(f"there is no audio track {track}; it has {len(choices)}, counted from 0")
         rendition = (track or 0) if len(choices) > 1 else None
         url = choices[rendition or 0] if choices else url
-        playlist = self.load(url) if choices else media_playlist(text, base)
+        playlist = self._load(url) if choices else media_playlist(text, base)
         if is_local := isinstance(self._fetcher, LocalFile):
             playlist.has_ended = True
         self._was_live |= not playlist.has_ended  # an encoder ends its playlist when it stops, and may start again
@@ -169,12 +180,14 @@ class Follower:
         while True:
             loaded_at, unheard = time.monotonic(), self._unheard(playlist)
             for segment in unheard:
-                yield from self._read(segment, is_first)
+                yield from (self._read if self._was_live else self._read_recorded)(segment, is_first)
                 is_first = False
             if playlist.has_ended:
+                if self._missed != 0 and not self._was_live:
+                    raise AudioError("its last segment cannot be fetched")
                 return
             pause = max(0.25, unheard[-1].seconds if unheard else playlist.target / 2)
             while (left := loaded_at + pause - time.monotonic()) > 0:
                 time.sleep(min(left, 1.0))
                 yield None
-            playlist = self.load(url)
+            playlist = self._load(url)

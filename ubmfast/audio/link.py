@@ -48,6 +48,7 @@ class Link:
     segment: float = 0.0  # seconds of audio that come at a time, for HLS
     rendition: int | None = None  # the track that was chosen by choosing a playlist
     clock: float | None = None  # the source's time at the start of the tape's present part, if it is known apart
+    duration: float | None = None  # seconds, if the container says
     complaint: str = ""  # why what arrives cannot be used
 
     @property

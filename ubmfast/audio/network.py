@@ -38,7 +38,7 @@ def _by_ffmpeg(url: str) -> Link:
     trust = {"tls_verify": "1", "ca_file": ssl.get_default_verify_paths().cafile or ""}
     options = {"protocol_whitelist": PROTOCOLS[scheme(url)], **trust}
     if scheme(url).startswith("rtsp"):
-        options |= {"rtsp_flags": "prefer_tcp", "allowed_media_types": "audio+data"}  # MPEG-TS counts as data
+        options["rtsp_flags"] = "prefer_tcp"  # which passes firewalls, and loses nothing
     return Link(scheme(url) + url[url.index(":") :], options, is_live=True)
 
 
@@ -66,7 +66,7 @@ class Dialler:
         self.name, self._nap = name, nap
         self.is_bare_rtp = False
         self._browser = Browser()
-        self._followers: dict[str, Follower] = {}
+        self._follower = Follower(self._browser)
         self._streamed = "", bytearray()  # the address of the last HTTP stream, and how it began
         self._waiting: tuple[Download, bytes] | None = None  # a new connection to it, and what has been read of that
 
@@ -97,7 +97,7 @@ class Dialler:
                 return self._stream(url, download, head, stack)
             text = as_text(download.read_all(LARGEST_PLAYLIST, head))
         if is_hls(text):
-            return self._followers.setdefault(shown(url), Follower(self._browser)).link(url, text, download.url, track)
+            return self._follower.link(url, text, download.url, track)
         return self._listed(text, download.url, track, stack, depth)
 
     def _listed(self, text: str, base: str, track: int | None, stack: ExitStack, depth: int) -> Link:

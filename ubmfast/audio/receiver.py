@@ -91,65 +91,74 @@ class Receiver:
         """Returns at the end of a recording, or once cancelled. A feed's faults are notices, and not errors."""
         delay = FIRST_DELAY
         while not self._cancelled.is_set():
-            link, started = None, monotonic()
-            try:
-                with self._connect() as link:
-                    self._read(link)
-                if not link.is_live or (link.may_end and self._is_over()):
-                    self._finish()
-                    return
-                cause = "the feed ended"
-            except BareRtpError:
-                assert self._dialler
-                self._dialler.is_bare_rtp = True
-                continue
-            except (ValueError, OSError) as error:
-                if self._is_fatal(error, link):
-                    self._finish(quietly=True)
-                    raise self._explained(error) from None
-                cause = getattr(error, "strerror", None) or str(error)
-                cause = NOTHING if link and link.is_datagrams and isinstance(error, TimedOutError) else cause
-            for each in self._subscriptions:
-                each.report_outage("disconnected", cause)
-                is_numbered = bool(link.segment) if link else not each.timeline.paced  # HLS says itself what is missed
-                each.timeline.interrupt(
-                    0.0 if is_numbered else None, not is_numbered and not (link and link.is_datagrams)
-                )
-            self._deliver()
-            if link and link.is_datagrams and cause == NOTHING:
-                continue  # a sender is heard only while the socket is open
-            delay = FIRST_DELAY if link and monotonic() - started > STEADY else delay
-            self._cancelled.wait(delay)
-            delay = min(2 * delay, LONGEST_DELAY)
+            started = monotonic()
+            link, error = self._attempt()
+            is_recording = not self._dialler or (link is not None and self._was_recording(link))
+            is_whole = not error or (link is not None and self._has_heard_all(link))
+            is_waiting = link is not None and link.is_datagrams and isinstance(error, TimedOutError)
+            if is_recording or (error and not (is_waiting or self._patient or self._has_heard())):
+                self._finish(None if is_whole else error)
+                return
+            cause = NOTHING if is_waiting else getattr(error, "strerror", None) or str(error or "the feed ended")
+            self._lose(link, cause)
+            if not is_waiting:  # a sender of datagrams is heard only while the socket is open
+                delay = FIRST_DELAY if link and monotonic() - started > STEADY else delay
+                self._cancelled.wait(delay)
+                delay = min(2 * delay, LONGEST_DELAY)
+
+    def _attempt(self) -> tuple[Link | None, ValueError | OSError | None]:
+        """Connect, and read until the connection ends. Returns it, if there was one, and what ended it."""
+        link = None
+        try:
+            with self._connect() as link:
+                self._read(link)
+        except BareRtpError:
+            assert self._dialler
+            self._dialler.is_bare_rtp = True
+            return self._attempt()
+        except (ValueError, OSError) as error:
+            return link, error
+        return link, None
+
+    def _lose(self, link: Link | None, cause: str) -> None:
+        for each in self._subscriptions:
+            each.report_outage("disconnected", cause)
+            if not each.timeline.paced:  # HLS, whose segments' numbers say what is missed
+                each.timeline.interrupt(0.0)
+            else:
+                each.timeline.interrupt(None, may_repeat=not (link and link.is_datagrams))
+        self._deliver()
 
     def _connect(self) -> AbstractContextManager[Link]:
         track = self._subscriptions[0].selection.track if self._subscriptions else None
         return self._dialler.connect(track) if self._dialler else local_link(self.name, track)
 
-    def _is_over(self) -> bool:
+    def _has_heard(self) -> bool:
+        return any(each.n_frames for each in self._subscriptions)
+
+    def _has_heard_all(self, link: Link) -> bool:
+        """RTSP and RTMP state the length of a recording, but may end it with an error."""
+        lengths = [each.timeline.position for each in self._subscriptions if isinstance(link.source, str)]
+        return link.is_live and any(abs(length - (link.duration or math.inf)) < 2 for length in lengths)
+
+    def _was_recording(self, link: Link) -> bool:
+        """Whether a new connection would only repeat the one that has just ended."""
         self._deliver(flush=True)
-        return self._cancelled.is_set() or bool(self._dialler and self._dialler.was_recording())
+        if link.may_end and self._dialler and not self._cancelled.is_set():
+            return self._dialler.was_recording()
+        return not link.is_live or self._has_heard_all(link)
 
-    def _is_fatal(self, error: Exception, link: Link | None) -> bool:
-        if not self._dialler or (link and not link.is_live):
-            return True  # a second attempt at a recording would repeat it
-        if self._patient or any(each.n_frames for each in self._subscriptions):
-            return False
-        return not (link and link.is_datagrams and isinstance(error, TimedOutError))
-
-    def _explained(self, error: ValueError | OSError) -> Exception:
-        if isinstance(error, ValueError):
-            return named(error, self.name)
-        return error if error.filename else AudioError(f"{shown(self.name)}: {error.strerror}")
-
-    def _finish(self, quietly: bool = False) -> None:
-        heard = [each for each in self._subscriptions if each.n_frames]
-        if self._subscriptions and not heard and not quietly and not self._cancelled.is_set():
-            raise self._subscriptions[0].failure()
-        for each in heard:
+    def _finish(self, error: ValueError | OSError | None) -> None:
+        for each in self._subscriptions:
             each.timeline.finish()
-        if heard:
-            self._deliver()
+        self._deliver()
+        if self._subscriptions and not self._has_heard():
+            error = error or self._subscriptions[0].failure()
+        if self._cancelled.is_set() or not error:
+            return
+        if isinstance(error, ValueError):
+            raise named(error, self.name) from None
+        raise error if error.filename else AudioError(f"{shown(self.name)}: {error.strerror}") from None
 
     def _read(self, link: Link) -> None:
         self._connected_at = self._restarted_at = looked_at = monotonic()

@@ -163,6 +163,8 @@ class Timeline:
 
     def _has_evidence(self) -> bool:
         seconds = self._decoded - self._held[0].start
+        if self.live and self._is_stamped and math.isnan(self._shift):
+            return True  # were a feed's first timestamp wrong, the wall clock would gainsay the leap after it
         if self._asks_wall_clock() and seconds < LONGEST_BURST and monotonic() - self._burst[1] < EVIDENCE:
             return False  # the wall clock counts only once a backlog has caught up
         return seconds >= EVIDENCE

@@ -13,6 +13,7 @@ from ubmfast.audio.source import AudioError, Layout, Notice, Selection
 from ubmfast.audio.timeline import Timeline, Timing
 
 FILE_BLOCK = 1 << 17  # samples gathered at most, as a call for each packet would cost more than decoding it
+LIVE_BLOCK = 1 << 13  # fewer for a feed, of which one process may hear many
 
 
 class Tuner:
@@ -63,6 +64,7 @@ class Tuner:
         timeline = self.timeline
         if timeline.timing.zero is not None and not link.is_live:  # a track that joins a recording later keeps its zero
             found = replace(found, zero=timeline.timing.zero)
+        timeline.least_block = LIVE_BLOCK if link.is_live else FILE_BLOCK
         timeline.timing, timeline.live, timeline.paced = found, link.is_live, not link.segment
 
     def take(self, frames: list[av.AudioFrame], timestamps: list[float | None], packet: Any) -> None:
