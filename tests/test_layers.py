@@ -7,7 +7,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1] / "ubmfast"
 ORDER = [
     "native", "parallel", "storage", "audio", "features", "models", "voices", "speakers", "stream", "io", "offline",
-    "recordings", "archives", "scoring", "capi", "train", "interop", "bench", "cli",
+    "recordings", "archives", "scoring", "capi", "train", "interop", "bench", "serve", "cli",
 ]  # fmt: skip
 MODULES = {".".join(path.relative_to(PACKAGE).with_suffix("").parts): path for path in PACKAGE.rglob("[!_]*.py")}
 
