@@ -99,7 +99,9 @@ def test_a_clip_holds_that_voice(played, bulletin, truth):
         clip = np.frombuffer(file.readframes(10 * RATE), "<i2") / 32768
     turn = cut(bulletin, truth[1])
     size = len(turn) + len(clip)
-    likeness = np.fft.irfft(np.fft.rfft(turn, size) * np.fft.rfft(clip, size).conj()).max() / (clip @ clip)
+    likeness = np.fft.irfft(np.fft.rfft(turn, size) * np.fft.rfft(clip, size).conj())
+    at = likeness.argmax()
+    likeness = np.corrcoef(turn[at : at + len(clip)], clip)[0, 1]
     assert (len(clip), likeness) == (pytest.approx(4 * RATE, abs=1), pytest.approx(1, abs=0.01))
 
 

@@ -1,5 +1,6 @@
 """Alarms, and the tests for dead air and a steady tone. Those read the audio, so any preset has them."""
 
+import math
 from collections import deque
 from collections.abc import Container, Iterator, Mapping
 from datetime import UTC, datetime
@@ -82,8 +83,8 @@ class Spell:
 
 def level(samples: NDArray[np.float32]) -> float:
     """RMS in dBFS, with any DC offset left out. As in AES17, a sine reads the level of its peaks."""
-    centred = samples - np.float32(samples.sum() / len(samples))
-    return max(QUIETEST, 10 * float(np.log10(2 * float(centred @ centred) / len(samples) + 1e-20)))
+    centred = samples - float(np.add.reduce(samples)) / len(samples)
+    return max(QUIETEST, 10 * math.log10(2 * float(centred.dot(centred)) / len(samples) + 1e-20))
 
 
 class ToneTest:

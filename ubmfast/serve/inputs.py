@@ -68,7 +68,8 @@ def tune(config: FeedConfig) -> Receiving:
 
 def address(config: FeedConfig) -> object:
     """Feeds that agree in this share an input."""
-    return config.url, config.raw, config.rate, config.channels
+    own_playlist = (config.track or 0) if scheme(config.url).startswith("http") else 0  # as each track of HLS has
+    return config.url, own_playlist, config.raw, config.rate, config.channels
 
 
 def check(config: FeedConfig) -> None:

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 
 from prometheus_client import CollectorRegistry, ProcessCollector
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily as Counter
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from ubmfast.serve.alarms import KINDS
 from ubmfast.serve.box import Box
 from ubmfast.serve.station import Station
-
-Counter, Gauge = CounterMetricFamily, GaugeMetricFamily
 
 # Kind, name, help, and the reading of one feed; None leaves the feed out.
 OF_A_FEED: list[tuple[type[Counter | Gauge], str, str, Callable[[Station], float | None]]] = [

@@ -13,7 +13,7 @@ from queue import Empty, SimpleQueue
 from ubmfast.serve.alarms import Alarms
 from ubmfast.serve.record import Batch, Fields, Record, Renaming, Selection, Slot
 
-GATHER = 0.05  # seconds for which events are gathered into one transaction
+GATHER = 0.03  # seconds for which events are gathered into one transaction
 MARK_EVERY = 2.0  # seconds between transactions while no event comes
 MOST_UNSAVED = 100_000  # events held in memory while the disk is full; about 50 MB
 

@@ -2,7 +2,6 @@
 
 import io
 import wave
-from collections import deque
 from collections.abc import Iterator
 from itertools import repeat
 from typing import Any
@@ -16,6 +15,8 @@ from ubmfast.serve.alarms import LOOK, RATE
 CLIP, SHORTEST_CLIP = 4.0, 0.5  # seconds
 EDGE = 0.25  # seconds left off the end of a turn, which may hold the next voice
 LOOK_SAMPLES = round(LOOK * RATE)
+SCALE = 4096  # from floats to 16 bits, with room for decoders that overshoot
+PEAK = 16384  # of a clip
 
 Samples = NDArray[np.float32]
 
@@ -27,26 +28,34 @@ class Sound:
         self.time = start  # the end of the last whole look
         waiting = self._waiting = list[NDArray[Any]]()
         self._mono = mono_blocks((waiting.pop() for _ in repeat(None)), sample_rate, channels, RATE)
-        self._rest: Samples = np.zeros(0, np.float32)
-        self._kept: deque[bytes] = deque(maxlen=round(seconds / LOOK))
+        self._look, self._n_filled = np.zeros(LOOK_SAMPLES, np.float32), 0
+        self._ring, self._n_looks = np.zeros((round(seconds / LOOK), LOOK_SAMPLES), np.int16), 0
 
     def push(self, block: NDArray[Any]) -> Iterator[Samples]:
+        """Each look is overwritten by the next."""
         self._waiting.append(block)
-        samples = np.concatenate([self._rest, next(self._mono)])
-        whole = len(samples) - len(samples) % LOOK_SAMPLES
-        self._rest = samples[whole:]
-        for start in range(0, whole, LOOK_SAMPLES):
-            look = samples[start : start + LOOK_SAMPLES]
-            self.time += LOOK
-            if self._kept.maxlen:
-                self._kept.append((look * 32767).clip(-32767, 32767).astype("<i2").tobytes())
-            yield look
+        samples = next(self._mono)
+        while len(samples) >= (room := LOOK_SAMPLES - self._n_filled):
+            self._look[self._n_filled :], samples = samples[:room], samples[room:]
+            if len(self._ring):
+                self._ring[self._n_looks % len(self._ring)] = self._look * SCALE
+            self._n_filled, self._n_looks, self.time = 0, self._n_looks + 1, self.time + LOOK
+            yield self._look
+        self._look[self._n_filled : self._n_filled + len(samples)] = samples
+        self._n_filled += len(samples)
 
     def clip(self, start: float, end: float) -> bytes:
-        """The last few seconds of that stretch, as far as they are still kept."""
-        first = self.time - LOOK * len(self._kept)
-        begin, stop = (max(0, round((time - first) * RATE)) for time in (max(start, end - EDGE - CLIP), end - EDGE))
-        return b"".join(self._kept)[2 * begin : 2 * stop]
+        """The last few seconds of that stretch, as far as they are still kept, and loud enough to hear."""
+        n_heard = self._n_looks * LOOK_SAMPLES
+        times = max(start, end - EDGE - CLIP), end - EDGE
+        begin, stop = (n_heard - round(max(0, self.time - time) * RATE) for time in times)
+        if (begin := max(begin, n_heard - self._ring.size, 0)) >= stop:
+            return b""
+        begin, stop = begin % self._ring.size, begin % self._ring.size + stop - begin
+        flat = self._ring.reshape(-1)
+        samples = np.concatenate([flat[begin:stop], flat[: max(0, stop - len(flat))]], dtype=np.float32)
+        samples *= PEAK / max(samples.max(), -samples.min(), 1)
+        return samples.astype("<i2").tobytes()
 
 
 class Clips:
