@@ -184,7 +184,12 @@ def test_a_feed_that_fails_is_started_again_and_its_neighbour_goes_on(server, mo
 
     monkeypatch.setattr(station, "RESTART_AFTER", 0)
     monkeypatch.setattr(box, "CHORES_EVERY", 0.05)
-    server.write("".join(pipe_feed(name, f"channels = 2\nchannel = {n}").replace(f"{name}.", "both.", 1) for n, name in enumerate(["left", "right"])))
+    server.write(
+        "".join(
+            pipe_feed(name, f"channels = 2\nchannel = {n}").replace(f"{name}.", "both.", 1)
+            for n, name in enumerate(["left", "right"])
+        )
+    )
     settings = config.read(server.config)
     settings.data.mkdir()
     with closing(recorder.Recorder(settings.data, list)) as record, closing(box.Box(settings, record)) as running:

@@ -20,7 +20,7 @@ TICK = 0.5  # seconds
 CHORES_EVERY = 3.0  # seconds; the most that a power cut takes from the record
 SAVE_EVERY = 300.0  # seconds between a feed's checkpoints. They hold only voices, so flash memory can be spared.
 PRUNE_EVERY = 600.0
-ALL_CLIPS, FEWEST_CLIPS, MOST_CLIPS = 256, 3, 32  # in the server, and for one feed; a clip is 128 kB
+ALL_CLIPS, FEWEST_CLIPS, MOST_CLIPS = 192, 3, 32  # in the server, and for one feed; a clip is 128 kB
 
 log = logging.getLogger(__name__)
 

@@ -28,7 +28,7 @@ export function showNow(card, feed, history) {
 
   const level = Math.min(0, Math.max(feed.level ?? -Infinity, -METER_RANGE));
   $(".meter", card).setAttribute("aria-valuenow", level);
-  $(".meter i", card).style.transform = `scaleX(${-level / METER_RANGE})`;
+  $(".meter i", card).style.clipPath = `inset(0 ${(-100 * level) / METER_RANGE}% 0 0)`;
   const figure = feed.level === null ? "–" : feed.level <= -100 ? "−∞" : feed.level.toFixed(0).replace("-", "−");
   setText($(".db", card), `${figure} dBFS`);
 }
