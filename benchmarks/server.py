@@ -140,7 +140,7 @@ def kills(server: Server) -> list[Target]:
         for n, life in enumerate(lives):
             time.sleep(life)
             speaking = [] if n % 5 == 4 else [feed for feed in server.get("/api/feeds")["feeds"] if feed["speaker"]]
-            cuts += [(feed["name"], time.time()) for feed in speaking]
+            cuts += [(feed["name"], moment({"wall_time": feed["turn_since"]}), time.time()) for feed in speaking]
             # Some runs end in good order first, so that later ones have a stale state to start from.
             if n % 10 == 5:
                 server.stop()
@@ -154,9 +154,10 @@ def kills(server: Server) -> list[Target]:
     client.is_done = True
     turns = [event for event in events if event["type"] == "turn"]
     assert len(turns) > N_KILLS
+    ends = [(turn["feed"], moment(turn), moment(turn) + turn["end"] - turn["start"]) for turn in turns]
     unrecorded = [
-        when - max(moment(t) + t["end"] - t["start"] for t in turns if t["feed"] == feed and moment(t) < when)
-        for feed, when in cuts
+        when - max([began, *(end for other, start, end in ends if other == feed and start < when)])
+        for feed, began, when in cuts
     ]
     days = server.get("/api/airtime?from=2000-01-01")["days"]
     excess = sum(sum(day["speakers"].values()) for day in days) - sum(turn["end"] - turn["start"] for turn in turns)
@@ -167,7 +168,7 @@ def kills(server: Server) -> list[Target]:
     return [
         Target(f"Events doubled by {N_KILLS} kills", count_doubled(events), "at most", 0),
         Target("Events that a resuming client missed, or got twice", differences, "at most", 0),
-        Target("Difference between the airtime and the sum of the turns, s", abs(excess), "under", 1),
+        Target("Difference between the airtime and the sum of the turns, s", abs(excess), "under", 0.1),
         Target("The most that a kill took off an open turn, s", max(unrecorded), "under", 6),
     ]
 

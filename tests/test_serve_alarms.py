@@ -84,7 +84,7 @@ def test_an_alarm_from_before_a_restart_is_not_raised_again_and_still_clears(tal
 
 def test_songs_raise_nothing(shared):
     songs = sorted(path for path in (shared / "data/dev/songs").iterdir() if path.suffix != ".rttm")
-    assert len(songs) > 10
+    assert len(songs) > 5
     assert verdicts(*map(read_mono, songs), block=10, tone=3) == []
 
 

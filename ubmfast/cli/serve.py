@@ -1,6 +1,7 @@
 """`ubmfast serve`"""
 
 import argparse
+import signal
 from contextlib import ExitStack, redirect_stderr
 from functools import partial
 from pathlib import Path
@@ -30,6 +31,7 @@ def _check(args: argparse.Namespace) -> None:
 
 
 def _serve(args: argparse.Namespace) -> None:
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a reload that comes early must not end the server
     import asyncio  # these are slow to import, and no other command needs them
     import logging
     from tempfile import TemporaryDirectory

@@ -70,7 +70,7 @@ class Day:
 
 
 def _longest_first(seconds: dict[str, float]) -> dict[str, float]:
-    return {name: round(total, 1) for name, total in sorted(seconds.items(), key=lambda item: -item[1])}
+    return {name: round(total, 3) for name, total in sorted(seconds.items(), key=lambda item: -item[1])}
 
 
 def days(
@@ -90,5 +90,5 @@ def days(
         for feed, (content, speakers) in sorted(totals.items()):
             if content.keys() - {HEARD, "speech"}:  # the preset tells music apart, so none found means none played
                 content = {"speech": 0, "music": 0} | content
-            yield Day(day, feed, round(content.pop(HEARD, 0), 1), _longest_first(content), _longest_first(speakers))
+            yield Day(day, feed, round(content.pop(HEARD, 0), 3), _longest_first(content), _longest_first(speakers))
         day += timedelta(1)

@@ -67,8 +67,9 @@ class Box:
         for key in ("listen", "data", "speakers"):
             if getattr(config, key) != getattr(self.config, key):
                 raise ValueError(f"{key}: changes only when the server is restarted")
-        running = {name: station.config for name, station in self.stations.items()}
-        changed = [name for name, feed in config.feeds.items() if running.get(name) != feed or self._has_ended(name)]
+        with self.lock:
+            running = {name: station.config for name, station in self.stations.items() if not self._has_ended(name)}
+        changed = [name for name, feed in config.feeds.items() if running.get(name) != feed]
         hearings = prepare(config, self.bank, changed, is_real=not self._tuning)
         with self.lock:
             self.config = config
@@ -85,6 +86,11 @@ class Box:
                 station.close()
             self.recorder.flush()
             self.save(self.stations.values())
+            deadline = (
+                time.monotonic() + 1
+            )  # it is better to leave FFmpeg before Python ends, but not worth a long wait
+            for each in self._inputs.values():
+                each.join(deadline - time.monotonic())
 
     def save(self, stations: Iterable[Station]) -> None:
         for station in stations:
@@ -104,8 +110,9 @@ class Box:
             station.close(for_good=name not in feeds)
             self.save([station])
         wanted = {inputs.address(feed) for feed in feeds.values()}
-        for key in [key for key, each in self._inputs.items() if key not in wanted or not each.thread.is_alive()]:
-            self._inputs.pop(key).cancel()
+        for key, each in list(self._inputs.items()):
+            if key not in wanted or not (each.stations or each.thread.is_alive()):
+                self._inputs.pop(key).cancel()
         for name, hearing in hearings.items():
             mark, key = self.recorder.mark(name) or {}, inputs.address(hearing.config)
             stations[name] = Station(hearing, hearing.resume(mark.get("feed")), mark, self.recorder.add)

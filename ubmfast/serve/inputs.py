@@ -112,6 +112,10 @@ class Input:
             self._cancelled.set()
             self._receiver.cancel()
 
+    def join(self, seconds: float) -> None:
+        if self.thread.is_alive() and not self._config.raw:  # which waits for its pipe, and holds nothing
+            self.thread.join(seconds)
+
     def _listen(self, station: Station) -> Any:
         selection = Selection(station.config.program, station.config.track, station.config.channel)
         return self._receiver.listen(station.deliver, selection, station.feed.layout)

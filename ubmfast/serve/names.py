@@ -57,9 +57,14 @@ class Names:
             with station.lock:
                 segmenter = station.feed.segmenter
                 voiceprint = segmenter.voiceprint_of(label) if segmenter and is_label(label) else None
-            if not voiceprint:
-                raise Missing(f"{feed} remembers no unnamed voice {label!r}")
-            self._bank.enroll(name, voiceprint)
+            if voiceprint:
+                self._bank.enroll(name, voiceprint)
+            else:  # the feed no longer has the voice, but its past can still go to someone who is known
+                with closing(Record(self._box.config.data)) as record:
+                    if not (is_label(label) and record.knows(label, feed)):
+                        raise Missing(f"{feed} has no unnamed voice {label!r}")
+                if name not in self._bank:
+                    raise ValueError(f"{feed} no longer remembers this voice, so it can only be given a known name")
             return self._spread("name", Renaming(label, name, feed))
 
     def rename(self, name: str, new_name: str) -> str:

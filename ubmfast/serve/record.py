@@ -18,6 +18,7 @@ FILE = "record.sqlite"
 VERSION = 1
 DAY = 86400
 UNKNOWN = "unknown"  # what a forgotten speaker is called; no bank takes this name
+LONGEST_LOG = 8192  # pages
 PRUNED_AT_ONCE = 2000  # rows in a transaction, so that new events never wait long for it
 
 SCHEMA = f"""
@@ -178,7 +179,10 @@ class Record:
 
     def sync(self, empty_log: bool = False) -> None:
         """Make what was written safe from a power cut. Emptying SQLite's log wipes the names that it still holds."""
-        self._sql.execute(f"PRAGMA wal_checkpoint({'TRUNCATE' if empty_log else 'PASSIVE'})")
+        _, n_pages, _ = self._sql.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+        # On a slow disk, new events always come before that is done, and the log would never start again by itself.
+        if empty_log or n_pages > LONGEST_LOG:
+            self._sql.executescript("PRAGMA busy_timeout = 2000; PRAGMA wal_checkpoint(TRUNCATE)")
 
     def prune(self, events_before: float, airtime_before: float) -> bool:
         """Delete some of what is older. Returns whether any is left."""
@@ -214,7 +218,8 @@ class Record:
         last = "SELECT max(id) + 1 FROM events INDEXED BY events_by_time WHERE moment >= ? AND moment < ?"
         if not after and math.isfinite(selection.since):
             (after,) = self._sql.execute(first, (selection.since, selection.until)).fetchone()
-        if math.isfinite(selection.until):
+        is_short = selection.until - selection.since <= 2 * DAY  # or each page of a long export would read it all
+        if math.isfinite(selection.until) and (is_short or not selection.after):
             (before,) = self._sql.execute(last, (selection.since, selection.until)).fetchone()
         return (0, 0) if after is None or before is None else (after, min(before, selection.before))
 

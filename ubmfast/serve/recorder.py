@@ -68,6 +68,8 @@ class Recorder:
         self._urgent.set()
         self._thread.join()
         self._record.close()
+        if self.unsaved.events:
+            log.error("%d events could not be written to the record, and are lost", len(self.unsaved.events))
 
     def mark(self, feed: str) -> Fields | None:
         with closing(Record(self.folder)) as record:
