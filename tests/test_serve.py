@@ -88,6 +88,13 @@ def test_kills_close_the_open_turn_and_repeat_nothing(server, bulletin):
     assert not {turn["speaker"] for turn in turns[:2]} & {
         turn["speaker"] for turn in turns[2:]
     }  # no state was saved yet
+    lost = {"feed": "one", "label": turns[0]["speaker"], "name": "Anna"}
+    assert "only be given a known name" in server.ask("/api/speakers/name", lost)[1]["error"]
+    server.play("one", bulletin[: 20 * RATE])
+    turns = server.turns("one", len(turns) + 1)
+    for label in (turns[-1]["speaker"], lost["label"]):
+        server.get("/api/speakers/name", lost | {"label": label})
+    assert server.turns("one", 1)[0]["speaker"] == "Anna"
     counted = sum(sum(day["speakers"].values()) for day in server.get("/api/airtime?from=2000-01-01")["days"])
     assert counted == pytest.approx(sum(turn["end"] - turn["start"] for turn in turns), abs=0.5)
 

@@ -92,6 +92,17 @@ def test_a_name_counts_at_once_on_every_feed_and_can_be_changed_and_forgotten(tm
             assert path.is_dir() or not any(name in path.read_bytes() for name in (b"Quill", b"Xavier", b"Yusuf")), path
 
 
+@pytest.mark.parametrize(("here", "there"), [("large", "small"), ("small", "large")])
+def test_a_name_reaches_feeds_of_another_preset(tmp_path, bulletin, campp, here, there):
+    with Server(tmp_path) as server:
+        server.write(pipe_feed("small") + pipe_feed("large", f'voice_model = "{campp.path}"'))
+        server.start().play(here, bulletin[: 24 * RATE])
+        server.get("/api/speakers/name", {"feed": here, "label": speakers(server, here, 1)[0], "name": "Anna"})
+        server.play(there, bulletin[round(14.9 * RATE) : 40 * RATE])
+        assert [speaker == "Anna" for speaker in speakers(server, there, 2)[:2]] == [False, True]
+        assert server.feed("large")["preset"] == "precise"
+
+
 def test_a_clip_holds_that_voice(played, bulletin, truth):
     voices = played.get("/api/speakers")["voices"]
     assert {(voice["feed"], voice["clip"]) for voice in voices} == {("one", True)}

@@ -45,7 +45,7 @@ def _serve(args: argparse.Namespace) -> None:
 
     class Complaining(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            complain(self.format(record))
+            complain(self.format(record).removeprefix("ubmfast: "))
 
     logging.basicConfig(format="%(message)s", handlers=[Complaining()])
     logging.getLogger("ubmfast").setLevel(logging.INFO)

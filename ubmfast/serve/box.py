@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
 
+from ubmfast.models.encoder import Encoder
+from ubmfast.models.files import load_model
 from ubmfast.recordings.bank import SpeakerBank
 from ubmfast.serve import inputs
 from ubmfast.serve.config import Config, blaming
@@ -26,8 +28,14 @@ log = logging.getLogger(__name__)
 
 
 def open_bank(config: Config) -> SpeakerBank:
+    """A bank belongs to one encoder: the user's own, if any feed has one."""
+    encoder = None
+    for feed in config.feeds.values():
+        with blaming(f"feeds.{feed.name}.model"):
+            if not encoder and feed.model and isinstance(model := load_model(feed.model), Encoder):
+                encoder = model
     with blaming("speakers"):
-        return SpeakerBank(config.bank, create=True)
+        return SpeakerBank(config.bank, create=True, model=encoder)
 
 
 def prepare(config: Config, bank: SpeakerBank, names: Iterable[str], is_real: bool = True) -> dict[str, Hearing]:
@@ -115,7 +123,9 @@ class Box:
                 self._inputs.pop(key).cancel()
         for name, hearing in hearings.items():
             mark, key = self.recorder.mark(name) or {}, inputs.address(hearing.config)
-            stations[name] = Station(hearing, hearing.resume(mark.get("feed")), mark, self.recorder.add)
+            stations[name] = Station(
+                hearing, hearing.resume(mark.get("feed")), mark.get("alarms", {}), self.recorder.add
+            )
             if key not in self._inputs:
                 self._inputs[key] = Input(hearing.config, self._tuning or inputs.tune)
             self._inputs[key].add(stations[name])

@@ -156,6 +156,8 @@ def _table(table: Any, rules: Mapping[str, Any], prefix: str, folder: Path) -> d
                 raise ValueError(
                     "no such key; " + (f"did you mean {close[0]}?" if close else f"use {', '.join(rules)}")
                 )
+    if "voice_model" in checked and (folder / checked["voice_model"]).exists():  # or else it is a name on the hub
+        checked["voice_model"] = str(folder / checked["voice_model"])
     if checked.get("preset", "lite") not in PRESETS:
         raise ValueError(f"{prefix}preset: choose from {', '.join(PRESETS)}")
     return checked

@@ -4,6 +4,9 @@ import logging
 from pathlib import Path
 
 from ubmfast.audio.names import shown
+from ubmfast.models.encoder import Encoder
+from ubmfast.models.files import load_model
+from ubmfast.models.mixture import Mixture
 from ubmfast.serve.config import FeedConfig, blaming
 from ubmfast.serve.record import Fields
 from ubmfast.speakers.gallery import Gallery
@@ -11,8 +14,9 @@ from ubmfast.storage.archive import read_archive, write_archive
 from ubmfast.storage.files import sole_writer
 from ubmfast.stream.configuration import configure
 from ubmfast.stream.feed import PAPERS_LATENCY, Feed, Saved
-from ubmfast.stream.presets import DEFAULT_PRESET, PaperSettings
+from ubmfast.stream.presets import DEFAULT_PRESET, PRESETS, PaperSettings
 from ubmfast.stream.segmenter import Segmenter
+from ubmfast.voices.voice_model import load_voice_model
 
 log = logging.getLogger(__name__)
 
@@ -26,20 +30,27 @@ class Hearing:
 
     def __init__(self, config: FeedConfig, bank: Gallery, data: Path) -> None:
         self.config, self.path = config, states(data) / f"{config.name}.state"
-        with blaming(f"feeds.{config.name}" + ".model" * bool(config.model)):
-            self._settings, model, _ = configure(config.preset, config.model, None, None)
-        self._model = model if config.model else None  # or the bank's
-        tracks_voices = not isinstance(self._settings, PaperSettings)
-        self.bank = bank if tracks_voices else None
-        self.preset = config.preset or (DEFAULT_PRESET if tracks_voices else "lite")
-        self._latency = config.latency if tracks_voices else None  # [defaults] may give one to every feed
-        with blaming(f"feeds.{config.name}" + ".model" * bool(config.model)):
-            self.latency: float = getattr(self.new_segmenter(16000, 1).settings, "latency", PAPERS_LATENCY)
+        key, preset = f"feeds.{config.name}", config.preset
+        with blaming(f"{key}.model"):
+            model = load_model(config.model) if config.model else None
+        self.preset = preset or (
+            "lite" if isinstance(model, Mixture) else "precise" if config.voice_model else DEFAULT_PRESET
+        )
+        self.bank = None if isinstance(PRESETS[self.preset], PaperSettings) else bank
+        # [defaults] may give every feed a latency and a voice model, so a preset with no use for one passes it over.
+        latency = None if self.bank is None else config.latency
+        voice_model = config.voice_model if self.preset == "precise" else None
+        with blaming(f"{key}.voice_model"):
+            loaded = load_voice_model(voice_model) if self.preset == "precise" else None
+        with blaming(f"{key}.model" if model else key):
+            self._settings, self._model, _ = configure(self.preset, model, latency, self.bank, voice_model=loaded)
+        with blaming(f"{key}.latency" if latency else key):
+            self.new_segmenter(16000, 1)
+        self.voice_model, self.latency = loaded, getattr(self._settings, "latency", PAPERS_LATENCY)
+        self.tells_content = isinstance(self._model, Encoder) and self._model.n_logits >= 5
 
     def new_segmenter(self, sample_rate: int, channels: int) -> Segmenter:
-        return Segmenter(
-            sample_rate, channels, self._settings, model=self._model, latency=self._latency, speakers=self.bank
-        )
+        return Segmenter(sample_rate, channels, self._settings, model=self._model, speakers=self.bank)
 
     def _source(self) -> str:
         config = self.config

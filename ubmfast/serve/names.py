@@ -3,13 +3,17 @@
 import time
 from contextlib import closing
 
-from ubmfast.serve.alarms import iso
+import numpy as np
+
+from ubmfast.recordings.whole import voiceprints
+from ubmfast.serve.alarms import RATE, iso
 from ubmfast.serve.box import Box
 from ubmfast.serve.hearing import states
 from ubmfast.serve.record import UNKNOWN, Fields, Record, Renaming
 from ubmfast.serve.recorder import Progress
 from ubmfast.serve.station import Station
 from ubmfast.speakers import gallery
+from ubmfast.speakers.voiceprints import Voiceprint, fingerprint_of
 from ubmfast.stream.events import is_label
 
 
@@ -58,7 +62,7 @@ class Names:
                 segmenter = station.feed.segmenter
                 voiceprint = segmenter.voiceprint_of(label) if segmenter and is_label(label) else None
             if voiceprint:
-                self._bank.enroll(name, voiceprint)
+                self._bank.enroll(name, voiceprint, *self._for_other_models(voiceprint, station.clip(label)))
             else:  # the feed no longer has the voice, but its past can still go to someone who is known
                 with closing(Record(self._box.config.data)) as record:
                     if not (is_label(label) and record.knows(label, feed)):
@@ -78,8 +82,6 @@ class Names:
     def merge(self, name: str, into: str) -> str:
         with self._box.lock:
             name, into = self._known(name), self._known(into)
-            if name == into:
-                raise ValueError("a speaker cannot be merged into themselves")
             self._bank.merge(name, into)
             return self._spread("merge", Renaming(name, into, None))
 
@@ -94,6 +96,15 @@ class Names:
             with closing(Record(self._box.config.data)) as record:
                 record.sync(empty_log=True)
             return name
+
+    def _for_other_models(self, own: Voiceprint, pcm: bytes | None) -> list[Voiceprint]:
+        """A feed's voiceprint is of its own model. Feeds with other models learn the voice from its clip."""
+        found: dict[str, Voiceprint] = {}
+        hearings = [station.hearing for station in self._box.stations.values() if station.hearing.bank is not None]
+        for voice_model in [hearing.voice_model for hearing in hearings] if pcm else ():
+            if (model := fingerprint_of(voice_model or self._bank.model)) not in (own.model, *found):
+                found[model] = voiceprints(np.frombuffer(pcm or b"", "<i2"), RATE, self._bank.model, voice_model)[-1]
+        return [heard for heard in found.values() if heard.seconds >= gallery.LEAST_SECONDS and heard.vector.any()]
 
     def _station(self, feed: str) -> Station:
         if not (station := self._box.stations.get(feed)):

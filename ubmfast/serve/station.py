@@ -35,24 +35,24 @@ log = logging.getLogger(__name__)
 class Station:
     """Its receiver's thread calls `deliver`, and a timer calls `tick`. Others hold `lock` to use `feed` or `clips`."""
 
-    def __init__(self, hearing: Hearing, feed: Feed, mark: Fields, report: Callable[[Progress], None]) -> None:
+    def __init__(self, hearing: Hearing, feed: Feed, alarms: Fields, report: Callable[[Progress], None]) -> None:
         config = self.config = hearing.config
         self.hearing, self.feed, self._report = hearing, feed, report
         self.lock = threading.RLock()
-        self.alarms, self.clips = Alarms(mark.get("alarms", {})), Clips()
+        self.alarms, self.clips = Alarms(alarms), Clips()
         self.failure: str | None = None  # why it has stopped listening, if it has
         self.speaker: str | None = None
         self.events, self.notices = Counter[str](), Counter[str]()
         self.seconds: defaultdict[str, float] = defaultdict(float)
         self._watch = Watch(config.dead_air, config.tone, config.silence_level)
-        self._tally = Tally(config.name, self._wall, mark.get("content") if feed.segmenter else None)
+        self._tally = Tally(config.name, self._wall, feed.progress()["on_air"] if hearing.tells_content else None)
         self._sound: Sound | None = None
-        self._progress = mark.get("feed")  # which stands until the feed has said what the last run left open
+        self._progress = feed.progress()  # the last before any failure
         self._filled_until = self._turn_start = feed.time
         self._since = dict.fromkeys(("speaker", "turn", "content"), iso(time.time()))
         self._heard_at = self._marked_at = self._failed_at = time.monotonic()
         self._patience = NETWORK_PATIENCE if is_url(config.url) or is_feed_file(config.url) else PIPE_PATIENCE
-        self._has_begun = self._is_interrupted = self._is_closed = False
+        self._is_interrupted = self._is_closed = False
 
     @property
     def level(self) -> float | None:
@@ -120,17 +120,16 @@ class Station:
             ended = list(self.alarms.active) if for_good else []
             alarms = [event for kind in ended for event in self._alarm_now(kind, False, "the feed was removed")]
             try:
-                found, self._has_begun = ([], self._has_begun) if self.failure else (self.feed.close(), True)
-                self._send(found, alarms)
+                self._send([] if self.failure else self.feed.close(), alarms)
             except Exception as error:
                 self._fail(error)
 
     def capture(self) -> Saved | None:
         with self.lock:
-            if self.failure or not self._has_begun or not (saved := self.feed.capture()):
+            if self.failure or not (saved := self.feed.capture()):
                 return None
             header, arrays = saved
-            return header | {"run": header["run"] | {"speaker": self.speaker}}, arrays
+            return header | {"run": self._scrubbed(header["run"])}, arrays
 
     def clip(self, label: str) -> bytes | None:
         with self.lock:
@@ -166,7 +165,6 @@ class Station:
             if "feed_lost" in self.alarms.active:
                 alarms = self._alarm_now("feed_lost", False, "the feed is back")
         found += self.feed.take(item, now)
-        self._has_begun = True
         if isinstance(item, np.ndarray) and len(item):
             alarms += self._hear(item, start, is_audio)
         if found or alarms:
@@ -188,9 +186,12 @@ class Station:
                     alarms += self.alarms.set(kind, active, detail, self._wall(at), time=round(at, 3))
         return alarms
 
-    def _shown(self, speaker: str) -> str:
-        """A turn that a kill left open may bear a name that has since been forgotten."""
-        return speaker if is_label(speaker) or speaker in (self.hearing.bank or ()) else UNKNOWN
+    def _shown(self, speaker: str | None) -> str | None:
+        """The feed's own notes, and a turn that a kill left open, may bear a name that has since been forgotten."""
+        return speaker if not speaker or is_label(speaker) or speaker in (self.hearing.bank or ()) else UNKNOWN
+
+    def _scrubbed(self, progress: Fields) -> Fields:
+        return progress | {key: self._shown(progress.get(key)) for key in ("speaker", "speaking")}
 
     def _account(self, event: Event | Notice) -> Fields:
         fields = as_json(event, self.feed.stamp)
@@ -221,10 +222,8 @@ class Station:
             log.warning("%s: alarm %s %s: %s", self.config.name, alarm["kind"], verb, alarm["detail"])
         is_settled = self._is_closed or self.feed.lost
         self._tally.count(self.feed.time - (0 if is_settled else self.hearing.latency))
-        if self._has_begun and not self.failure:
-            speaker = self.feed.speaker and (self.feed.segmenter.speaker or self.feed.speaker)
-            self.speaker = speaker and self._shown(speaker)
-            self._progress = self.feed.progress() | {"speaker": self.speaker}
-        mark = {"feed": self._progress, "alarms": self.alarms.active, "content": self._tally.content}
+        if not self.failure:
+            self.speaker, self._progress = self._shown(self.feed.speaker), self.feed.progress()
+        mark = {"feed": self._scrubbed(self._progress), "alarms": self.alarms.active}
         self._report(Progress(self.config.name, events, self._tally.take(), mark))
         self._marked_at = time.monotonic()
