@@ -21,6 +21,7 @@ BACKLASH = 0.15  # seconds that they may fall behind the audio before that count
 EVIDENCE = 1.0  # seconds of audio that confirm a timestamp; MPEG-TS gives a new one at least every 0.7 s
 LONGEST_GAP = 600.0  # seconds; a longer leap of a broadcast's timestamps is a new clock, not lost audio
 SLACK = 10.0  # seconds by which buffers may set a feed's timestamps apart from the wall clock
+UNEVEN = 2.0  # seconds by which audio may come late within one connection, with none lost
 LONGEST_BURST = 60.0  # seconds of audio that a server may send at once to a new listener
 DRIFT = 0.02  # how fast a feed may fall behind the wall clock without that counting as loss
 N_MATCHED = 8  # packets that must agree for audio to count as sent again
@@ -237,7 +238,7 @@ class Timeline:
         else:
             if not math.isnan(leap):
                 self.note(Notice("jump", "the timestamps start afresh"))
-            self._fill(lost * (lost > BACKLASH))
+            self._fill(lost * (lost > (BACKLASH if self._rejoining else UNEVEN)))
         self._shift = first.shift
         self._anchor(first.shift + first.start)
 

@@ -193,7 +193,7 @@ class Feed:
         if not self.segmenter or self._reported.until >= self.time:
             return []
         found = list(self._reported.news(map(self._on_clock, copy.copy(self.segmenter).finish())))
-        self._reported.until = self.time
+        self._reported.close_at(self.time)
         return found
 
     def close(self) -> list[Event | Notice]:

@@ -20,7 +20,7 @@ class Reported:
     until: float = 0.0  # everything before this was closed
     turn_start: float | None = None  # of the turn that is open, while there is speech
     speaker: str | None = None  # of that turn, or else of the last
-    is_announced: bool = True  # whether a change has come since the last turn, or there was none
+    may_lack_change: bool = False  # the segmenter's last speaker may not be the one that was reported
     n_labels: int = 0
     on_air: str | None = None  # the kind of the last event that has one
 
@@ -42,9 +42,9 @@ class Reported:
         if is_cut and turn.duration < SHORTEST_REMAINDER and self.turn_start is None:
             return
         yield from self.start_speech(turn.start, turn.decided_at)
-        if not self.is_announced and turn.speaker != self.speaker:  # the segmenter's last turn was not this one
+        if self.may_lack_change and self.speaker not in (None, turn.speaker):
             yield Change(turn.start, 0.0, turn.speaker, turn.decided_at)
-        self.turn_start, self.speaker, self.is_announced = turn.end, turn.speaker, False
+        self.turn_start, self.speaker, self.may_lack_change = turn.end, turn.speaker, False
         yield turn
 
     def news(self, events: Iterable[Event]) -> Iterator[Event]:
@@ -65,11 +65,14 @@ class Reported:
             elif isinstance(event, Change):
                 if event.time >= self.until:
                     yield from self.start_speech(event.time, event.decided_at)
-                    self.turn_start, self.speaker, self.is_announced = event.time, event.speaker, True
+                    self.turn_start, self.speaker, self.may_lack_change = event.time, event.speaker, False
                     yield event
             elif event.kind != self.on_air:  # it holds until the next, so a late one is still news
                 self.on_air = event.kind
                 yield replace(event, time=max(event.time, self.until))
+
+    def close_at(self, time: float) -> None:
+        self.until, self.may_lack_change = time, True
 
     def close_blindly(self, speaker: str | None, decided_until: float, now: float) -> Iterator[Event]:
         """Close the open turn of a run that was killed at `now`. Had it ended before `decided_until`, that was said."""
@@ -77,4 +80,4 @@ class Reported:
             if speaker and decided_until > self.turn_start:
                 yield from self.news([Turn(self.turn_start, decided_until, speaker, now)])
             yield from self.stop_speech(self.turn_start, now)
-        self.until = now
+        self.close_at(now)
