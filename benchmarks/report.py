@@ -46,8 +46,14 @@ class Target(NamedTuple):
         return bool(SIDES[self.side](self.found, self.limit))
 
 
-def publish_targets(mark: str, targets: Sequence[Target]) -> int:
-    """Returns the exit status: 1 if any is missed."""
-    rows = ([t.what, figure(t.found), f"{t.side} {t.limit:,}" + " **(missed)**" * (not t.holds)] for t in targets)
-    publish(mark, table(["", "Measured", "Target"], rows))
+def check_targets(targets: Sequence[Target]) -> int:
+    """Prints each against its target, which the manual does not show. Returns the exit status: 1 if any is missed."""
+    for target in targets:
+        verdict = "holds" if target.holds else "MISSED"
+        print(f"{verdict}: {target.what}: {figure(target.found)}, {target.side} {target.limit:,}", flush=True)
     return int(not all(target.holds for target in targets))
+
+
+def publish_targets(mark: str, targets: Sequence[Target]) -> int:
+    publish(mark, table(["", "Measured"], ([target.what, figure(target.found)] for target in targets)))
+    return check_targets(targets)

@@ -61,7 +61,7 @@ def test_the_command_draws(cli, news, tmp_path):
 def test_the_summary(cli, news):
     seconds = ubmfast.segment(news).speaking_time
     heading, *rows = (line.split("\t") for line in cli("segment", news, "--format", "summary")[1].splitlines())
-    assert heading == ["recording", "speaker", "seconds", "share"]
+    assert heading[:4] == ["recording", "speaker", "seconds", "share"]
     assert {row[1]: float(row[2]) for row in rows} == pytest.approx(seconds, abs=0.06)
     assert list(seconds.values()) == sorted(seconds.values(), reverse=True)
     assert sum(float(row[3][:-1]) for row in rows) == pytest.approx(100, abs=0.2)

@@ -12,7 +12,7 @@ from ubmfast.audio.source import Notice
 from ubmfast.io.cues import Cue, one_line, srt_lines, srt_name, vtt_lines
 from ubmfast.io.textgrid import textgrid_lines
 from ubmfast.speakers.gallery import rttm_field
-from ubmfast.stream.events import Event, Overlap, Turn, speaking_time
+from ubmfast.stream.events import CONTENT_KINDS, Event, Overlap, Turn, shares, speaking_time
 
 SCHEMA_VERSION = 1
 
@@ -96,12 +96,17 @@ def _audacity(recording: str, events: Records, *_: object) -> Iterator[str]:
         yield f"{turn.start:.3f}\t{turn.end:.3f}\t{turn.speaker}\n"
 
 
-def _summary(recording: str, events: Records, *_: object) -> Iterator[str]:
-    yield "recording\tspeaker\tseconds\tshare\n"
-    seconds = speaking_time(_turns(events, (Turn,)))
+def _summary(recording: str, events: Records, _: object = None, duration: float | None = None) -> Iterator[str]:
+    """Each line ends with the whole recording's shares of content, so one with no speaker has a line too."""
+    yield table_row("recording", "speaker", "seconds", "share", *CONTENT_KINDS, delimiter="\t")
+    events = list(events)
+    seconds, content = speaking_time(_turns(events, (Turn,))), shares(events, duration) if duration else {}
+    heard = [f"{content[kind]:.1%}" if content else "" for kind in CONTENT_KINDS]
     total = sum(seconds.values())
     for speaker, spoken in seconds.items():
-        yield table_row(recording, speaker, f"{spoken:.1f}", f"{spoken / total:.1%}", delimiter="\t")
+        yield table_row(recording, speaker, f"{spoken:.1f}", f"{spoken / total:.1%}", *heard, delimiter="\t")
+    if content and not seconds:
+        yield table_row(recording, "", "0.0", "0.0%", *heard, delimiter="\t")
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,14 @@ from matplotlib.ticker import FuncFormatter, MultipleLocator
 
 from ubmfast.audio.names import printable
 from ubmfast.recordings.trace import Trace
-from ubmfast.stream.events import Change, Turn, speaking_time
+from ubmfast.stream.events import Change, Event, Turn, on_air, speaking_time
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#785ef0", "#8c6d31", "#a6b800", "#882255")
 GREYS = ("#707070", "#b8b8b8")
+ON_AIR = {
+    "speech": "#9db4c8", "speech_over_music": "#785ef0", "music": "#e69f00", "tone": "#d55e00", "other": "#707070",
+    "silence": "#e6e6e6",
+}  # fmt: skip
 MOST_LANES = 20
 MOST_POINTS = 1200  # about one for each pixel
 LONGEST_LABEL = 28
@@ -86,24 +90,33 @@ def _draw_score(axes: Axes, curves: Sequence[np.ndarray], changes: Sequence[Chan
     axes.legend(loc="lower right", bbox_to_anchor=(1, 0.98), ncols=3, frameon=False, fontsize=8, borderaxespad=0)
 
 
+def _draw_content(axes: Axes, events: Sequence[Event], duration: float) -> None:
+    """A strip along the top of the level, with each kind's share in the legend."""
+    stretches = on_air(events, duration)
+    for kind in sorted(stretches, key=list(ON_AIR).index):
+        label = f"{kind.replace('_', ' ')} {sum(length for _, length in stretches[kind]) / duration:.0%}"
+        axes.broken_barh(stretches[kind], (3, 12), facecolors=ON_AIR[kind], label=label)
+    if stretches:
+        axes.set_ylim(top=15)
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=6, frameon=False, fontsize=8, borderaxespad=0)
+
+
 def draw(
-    duration: float,
-    trace: Trace,
-    turns: Sequence[Turn],
-    changes: Sequence[Change],
-    reference: Sequence[Turn] | None,
-    title: str,
+    duration: float, trace: Trace, events: Sequence[Event], reference: Sequence[Turn] | None, title: str
 ) -> Picture:
+    turns = [event for event in events if isinstance(event, Turn)]
+    changes = [event for event in events if isinstance(event, Change)]
     panels: list[tuple[list[tuple[str, list[Turn]]], str, Sequence[str]]] = [(_lanes(turns), "Found", COLOURS)]
     if reference is not None:
         panels.append((_lanes(reference), "Reference", GREYS[:1]))
-    heights = [0.7, *(max(0.7, 0.19 * len(lanes)) for lanes, _, _ in panels), 1.2]  # inches
+    heights = [0.8, *(max(0.7, 0.19 * len(lanes)) for lanes, _, _ in panels), 1.2]  # inches
     figure = Picture((11, sum(heights) + 0.15 * len(heights) + 0.7), 120, layout="constrained")
     level, *rows, score = figure.subplots(len(heights), sharex=True, height_ratios=heights)
 
     times, levels, scores, thresholds = trace.curves(MOST_POINTS)
     level.fill_between(times, QUIETEST, np.maximum(levels, QUIETEST), color="#9db4c8", linewidth=0)
     level.set(ylim=(QUIETEST, 0), yticks=(-60, -30, 0), ylabel="dBFS")
+    _draw_content(level, events, duration)
     level.set_title(printable(title), loc="left", fontsize=11, parse_math=False)
     for axes, panel in zip(rows, panels, strict=True):
         _draw_lanes(axes, *panel)

@@ -9,7 +9,7 @@ from ubmfast.audio.clocks import SourceClock
 from ubmfast.audio.source import Notice
 from ubmfast.recordings.trace import Trace
 from ubmfast.speakers.voiceprints import Voiceprint
-from ubmfast.stream.events import Change, Event, Overlap, Turn, speaking_time
+from ubmfast.stream.events import Change, ContentKind, Event, Overlap, Turn, shares, speaking_time
 
 if TYPE_CHECKING:
     from ubmfast.recordings.picture import Picture
@@ -44,11 +44,16 @@ class Result:
         """The seconds of each speaker, the longest first."""
         return speaking_time(self.turns)
 
+    @property
+    def shares(self) -> dict[ContentKind, float]:
+        """The share of the time that is speech, music and so on. Empty for a preset that does not tell them apart."""
+        return shares(self.events, self.duration)
+
     def plot(self, reference: Sequence[Turn] | None = None, title: str = "") -> "Picture":
-        """A matplotlib figure of the level, the speakers, the reference's speakers and the change score."""
+        """A matplotlib figure of the level, what is on air, the speakers, the reference and the change score."""
         from ubmfast.recordings.picture import draw  # matplotlib is an extra
 
-        return draw(self.duration, self.trace, self.turns, self.changes, reference, title)
+        return draw(self.duration, self.trace, self.events, reference, title)
 
     def _repr_png_(self) -> bytes | None:
         return self.plot()._repr_png_() if find_spec("matplotlib") else None

@@ -113,3 +113,18 @@ def speaking_time(turns: Iterable[Turn]) -> dict[str, float]:
     for turn in turns:
         seconds[turn.speaker] += turn.duration
     return dict(sorted(seconds.items(), key=lambda item: -item[1]))
+
+
+def on_air(events: Iterable[object], duration: float) -> dict[ContentKind, list[tuple[float, float]]]:
+    """The start and the length of each stretch of each kind of content."""
+    changes = [event for event in events if isinstance(event, Content)]
+    stretches: dict[ContentKind, list[tuple[float, float]]] = {}
+    for change, end in zip(changes, [*(later.time for later in changes[1:]), duration], strict=False):
+        stretches.setdefault(change.kind, []).append((change.time, end - change.time))
+    return stretches
+
+
+def shares(events: Iterable[object], duration: float) -> dict[ContentKind, float]:
+    """The share of the time that each kind of content has. Empty if no event says what is on air."""
+    found = on_air(events, duration)
+    return {kind: sum(length for _, length in found.get(kind, ())) / duration for kind in CONTENT_KINDS if found}
