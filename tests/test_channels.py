@@ -178,3 +178,12 @@ def test_a_live_call_goes_on_across_a_restart(tracks, tmp_path):
         assert run(half, "--speaker-per-channel").returncode == 0
     assert_follows(ubmfast.read_rttm(tmp_path / "live.rttm")["stdin"])
     assert b"saved with a speaker for each channel" in run(tracks).stderr
+
+
+def test_precise_names_a_channel_and_keeps_its_voice(tracks, voices, campp, tmp_path):
+    bank = ubmfast.SpeakerBank(tmp_path / "bank", create=True, voice_model=campp)
+    bank.enroll("Ben", voices[1], sample_rate=RATE)
+    result = by_channel(leaking(tracks), preset="precise", speakers=bank, latency=2)
+    assert [turn.speaker for turn in result.turns] == ["SPEAKER_00", "Ben"] * 3 + ["SPEAKER_00"]
+    assert bank.identify(result.voiceprints["Ben"]).name == "Ben"
+    assert result.voiceprints["Ben"].model == campp.fingerprint

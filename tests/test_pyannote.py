@@ -11,6 +11,7 @@ from pyannote.core import Annotation, Segment
 from signals import RATE, cut
 
 import ubmfast
+from ubmfast.interop.annotation import Diarization
 from ubmfast.interop.pyannote import Pipeline
 from ubmfast.interop.whisperx import DiarizationPipeline
 
@@ -144,3 +145,32 @@ def test_a_name_with_a_space_can_be_written(file, bulletin, truth, tmp_path):
         assert ubmfast.read_rttm(tmp_path / "a.rttm")["six_news"][0].speaker == "Anna_Lee"
     assert "Anna Lee" in output.labels()
     assert "Anna_Lee" in output.to_lab()
+
+
+def test_a_second_voice_is_in_the_diarization_and_not_in_the_exclusive_one():
+    events = ubmfast.Turn(0, 5, "A"), ubmfast.Overlap(1, 2, "B"), ubmfast.Turn(5, 6, "C")
+    voiceprints = {name: ubmfast.Voiceprint(np.full(16, 2.0), 1, "") for name in "AC"}
+    output = Diarization.of(ubmfast.Result(events, 6, voiceprints), "talk", 16)
+    assert list(output.speaker_diarization.get_overlap()) == [Segment(1, 2)]
+    assert np.linalg.norm(output.speaker_embeddings, axis=1).tolist() == [1, 0, 1]
+    assert output.rename_labels({"A": "Anna"}).exclusive_speaker_diarization.labels() == ["Anna", "C"]
+    assert [[row["speaker"] for row in rows] for rows in output.serialize().values()] == [[*"ABC"], [*"AC"]]
+
+
+def test_precise_reports_overlap_as_pyannote_does(bulletin, truth, campp):
+    first, second = cut(bulletin, truth[0]), cut(bulletin, truth[1])
+    talk = np.concatenate([first, second])
+    talk[5 * RATE : 8 * RATE] += second[: 3 * RATE]
+    pipeline = Pipeline.from_pretrained("pyannote/speaker-diarization-3.1", token="x", voice_model=campp)
+    output = pipeline({"waveform": talk[None], "sample_rate": RATE})
+    assert output.speaker_embeddings.shape == (2, campp.width)
+    assert output.get_overlap().crop(Segment(5, 8)).duration() > 1
+    assert not output.exclusive_speaker_diarization.get_overlap()
+
+
+def test_whisperx_takes_precise(bulletin):
+    model = ubmfast.load_voice_model()
+    table, embeddings = DiarizationPipeline(preset="precise")(bulletin, num_speakers=3, return_embeddings=True)
+    assert {speaker: len(vector) for speaker, vector in embeddings.items()} == dict.fromkeys(LABELS, model.width)
+    assert (table.start[1:].to_numpy() >= table.end[:-1].to_numpy()).all()
+    assert Pipeline("precise", overlap=False)({"waveform": np.zeros((1, 9)), "sample_rate": RATE}).labels() == []

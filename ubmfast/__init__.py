@@ -3,6 +3,8 @@
 # In a checkout this folder hides the installed package, which alone has the compiled core. Let it show through.
 __path__ = __import__("pkgutil").extend_path(__path__, __name__)
 
+from ubmfast.archives.index import VoiceIndex
+from ubmfast.archives.search import Appearance
 from ubmfast.audio.source import AudioError, Notice
 from ubmfast.features.extraction import log_mel, mfcc
 from ubmfast.features.frontend import FrontEnd
@@ -31,6 +33,7 @@ from ubmfast.voices.voice_model import VoiceModel, load_voice_model
 __all__ = [
     "ISA",
     "PRESETS",
+    "Appearance",
     "AudioError",
     "BroadcastSettings",
     "Change",
@@ -55,6 +58,7 @@ __all__ = [
     "Speech",
     "Statistics",
     "Turn",
+    "VoiceIndex",
     "VoiceModel",
     "Voiceprint",
     "divergence",

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from ubmfast.audio.names import printable, without_secrets
-from ubmfast.cli import bench, calibrate, demo, export, label, report, score, segment, serve, speakers, train
+from ubmfast.cli import archives, bench, calibrate, demo, export, label, report, score, segment, serve, speakers, train
 from ubmfast.cli.messages import EXPECTED_ERRORS, complain, secure_streams
 
 
@@ -31,7 +31,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="ubmfast", description="Say when the speaker changes, and who is speaking.")
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and the instruction set in use")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (demo, segment, serve, report, label, speakers, score, train, calibrate, export, bench):
+    for command in (demo, segment, serve, report, label, archives, speakers, score, train, calibrate, export, bench):
         command.register(commands)
     return parser
 

@@ -3,11 +3,15 @@
 import argparse
 import os
 import sys
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 
+from ubmfast.archives.index import VoiceIndex
 from ubmfast.audio.names import shown
+from ubmfast.cli.archives import index_path
 from ubmfast.cli.journal import Journal, digest
 from ubmfast.cli.messages import EXPECTED_ERRORS, complain, progress, report_notices
 from ubmfast.cli.options import configured, listening
@@ -15,7 +19,7 @@ from ubmfast.cli.plots import Plots
 from ubmfast.cli.signals import ending_at_once
 from ubmfast.io.formats import Format
 from ubmfast.models.files import fingerprint
-from ubmfast.recordings.batch import segment_all
+from ubmfast.recordings.batch import Outcome, segment_all
 from ubmfast.recordings.result import Result
 from ubmfast.storage.files import encoded, write_bytes
 
@@ -36,18 +40,22 @@ class Batch:
         self.args, self.layout, self.sources, self.files, self.plots = args, layout, sources, files, plots
         self.walked = any(os.path.isdir(given) for given in args.inputs)
         self.journal = Journal(args.out_dir, _settings(args, layout)) if self.walked and files else None
+        self.index: VoiceIndex | None = None  # while a run links
         self.texts: list[str] = []  # for the one output
         self.failed = False
 
     def _outputs(self, name: str) -> dict[Path, str]:
         """A recording's own files, each with the job that makes it."""
         job = self.journal.job(self.sources[name]) if self.journal else ""
+        job = digest(f"{job} {self.index.edition(name)}") if self.index else job
         outputs = {self.files[name]: job} if self.files else {}
         if name in self.plots.files:
             outputs[self.plots.files[name]] = digest(f"{job} {self.plots.references.get(name)}")
         return outputs
 
     def _left_to_do(self, name: str) -> dict[Path, str]:
+        if self.index and name not in self.index:
+            return self._outputs(name)
         outputs = self._outputs(name).items()
         return {file: job for file, job in outputs if not (self.journal and self.journal.is_done(file, job))}
 
@@ -88,7 +96,19 @@ class Batch:
             complain(f"{earlier}: kept, as some recordings failed; the results of the others are in {output}")
         write_bytes(output, encoded("".join(self.texts)))
 
+    def _outcomes(self, names: Iterable[str], executor: Executor | None) -> Iterator[tuple[object, Outcome]]:
+        sources, options = {name: self.sources[name] for name in names}, listening(self.args)
+        if self.index:  # it keeps no curves, so a picture needs the audio
+            return self.index.segment_all(sources, executor, again=bool(self.plots.files), **options)
+        return segment_all(sources.values(), executor, **options)
+
     def run(self) -> int:
+        if not self.args.link:
+            return self._run()
+        with VoiceIndex(index_path(self.args.out_dir, self.args.output), create=True) as self.index:
+            return self._run()
+
+    def _run(self) -> int:
         # Jobs are named before any reading, so a recording that grows meanwhile is done again next time.
         work = {name: left for name in self.sources if (left := self._left_to_do(name)) or not self.journal}
         if n_done := len(self.sources) - len(work):
@@ -102,7 +122,7 @@ class Batch:
                 from ubmfast.cli.workers import workers  # slow to import
 
                 executor = stack.enter_context(workers(jobs))
-            outcomes = segment_all([self.sources[name] for name in work], executor, **listening(self.args))
+            outcomes = self._outcomes(work, executor)
             step = stack.enter_context(progress(bool(has_bar), n_done, len(work)))
             for (name, outputs), (_, outcome) in zip(work.items(), outcomes, strict=True):
                 self._take(name, outcome, outputs)

@@ -54,7 +54,7 @@ def _turns(args: argparse.Namespace) -> list[Turn]:
         raise ValueError(
             f"--{unused[0].replace('_', '-')} is for listening to audio, and an RTTM has its turns already"
         )
-    return turns_of(read_rttm(args.audio), args.transcript, args.recording)
+    return turns_of(read_rttm(args.audio), args.transcript, args.recording, "; choose with --recording")
 
 
 def run(args: argparse.Namespace) -> int:

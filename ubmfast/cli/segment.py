@@ -37,6 +37,7 @@ def register(commands: Commands) -> None:
     add_listening(parser)
     add = parser.add_argument_group("files").add_argument
     add("--jobs", type=int, default=1, metavar="N", help="files at a time (default: 1)")
+    add("--link", action="store_true", help="give a person one label across the recordings; implies --offline")
     add("-q", "--quiet", action="store_true", help="show no progress")
     add("--plot", metavar="FILE", help="draw the programme as .png, .svg or .pdf; with --out-dir, give the kind alone")
     add("--reference", type=Path, metavar="RTTM", help="true turns to draw too: a file or a folder")
@@ -71,6 +72,7 @@ def _is_live(args: argparse.Namespace) -> bool:
     """Also refuses options that do not go together."""
     needs_end = (
         args.plot
+        or args.link
         or (args.format and FORMATS[args.format].needs_end)
         or any(getattr(args, name) for name in SECOND_PASS)
     )
@@ -80,7 +82,9 @@ def _is_live(args: argparse.Namespace) -> bool:
     if (live or "-" in args.inputs) and (len(args.inputs) > 1 or Path(args.inputs[0]).is_dir()):
         raise ValueError("standard input, a URL, --raw and --state take one input")
     if live and needs_end:
-        raise ValueError("--raw and --state are live, so they have no second pass, plot, summary, JSON or TextGrid")
+        raise ValueError(
+            "--raw and --state are live, so they have no second pass, link, plot, summary, JSON or TextGrid"
+        )
     if args.raw and (is_url(args.inputs[0]) or (args.track, args.program) != (None, None)):
         raise ValueError("--raw reads standard input or a file, and has no tracks")
     if args.speaker_per_channel and args.channel is not None:

@@ -3,18 +3,22 @@
 import os
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ubmfast.audio.opening import is_file
+from ubmfast.models.encoder import Encoder
 from ubmfast.models.files import Model
 from ubmfast.recordings.whole import segment
 from ubmfast.speakers.gallery import Gallery
 from ubmfast.storage.files import PathLike, read_text
 from ubmfast.stream.configuration import configure
-from ubmfast.stream.presets import BroadcastSettings, Settings
+from ubmfast.stream.presets import PreciseSettings, Settings, voice_model_of
+from ubmfast.voices.voice_model import VoiceModel
 
 if TYPE_CHECKING:
     from ubmfast.interop.annotation import Diarization
@@ -64,7 +68,10 @@ def _input(file: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class Pipeline:
-    """Called as pyannote's pipeline is. Its options are those of `ubmfast.segment`, and it makes the second pass."""
+    """Called as pyannote's pipeline is. Its options are those of `ubmfast.segment`, and it makes the second pass.
+
+    `overlap` is on by default for `precise`, as it is in pyannote.
+    """
 
     def __init__(
         self,
@@ -72,18 +79,27 @@ class Pipeline:
         *,
         model: Model | PathLike | None = None,
         speakers: Gallery | PathLike | None = None,
+        voice_model: VoiceModel | PathLike | None = None,
+        overlap: bool | None = None,
+        overlap_model: PathLike | None = None,
+        speaker_per_channel: bool = False,
     ) -> None:
-        self.settings, self.model, self.speakers = configure(preset, model, None, speakers)
+        self.settings, self.model, self.speakers = configure(
+            preset, model, None, speakers, voice_model=voice_model, overlap=overlap, overlap_model=overlap_model
+        )
+        if overlap is None and isinstance(self.settings, PreciseSettings):
+            self.settings = replace(self.settings, overlap=True)
+        self.speaker_per_channel = speaker_per_channel
 
     @classmethod
     def from_pretrained(
-        cls, checkpoint: object = "speaker-diarization", *_: object, subfolder: str | None = None, **__: object
+        cls, checkpoint: object = "speaker-diarization", *_: object, subfolder: str | None = None, **options: Any
     ) -> "Pipeline":
-        """The default pipeline, for a name on the hub or a configuration. A token or a revision is ignored."""
+        """For a name on the hub or a configuration. It takes this class's options, and ignores pyannote's others."""
         name = _pipeline_name(checkpoint, subfolder)
         if not re.search("diarization|pyannote/.*(community|precision)-", name, re.IGNORECASE):
             raise ValueError(f"ubmfast stands in for speaker diarization only, and not for {name}")
-        return cls()
+        return cls(**{name: value for name, value in options.items() if name in signature(cls).parameters})
 
     def to(self, device: object) -> "Pipeline":
         """It runs on the CPU, whatever the device."""
@@ -138,13 +154,13 @@ class Pipeline:
         audio = _input(file)
         hook("segmentation", None, file=file, total=1, completed=0)
         position = file["audio"].tell() if _is_open(file) and file["audio"].seekable() else None
-        offline = isinstance(self.settings, BroadcastSettings)
-        result = segment(
-            preset=self.settings, model=self.model, speakers=self.speakers, offline=offline, **audio, **counts
-        )
+        encoder = self.model if isinstance(self.model, Encoder) else None
+        options: dict[str, Any] = {"offline": encoder is not None, "speaker_per_channel": self.speaker_per_channel}
+        result = segment(preset=self.settings, model=self.model, speakers=self.speakers, **options, **audio, **counts)
         if position is not None:
             file["audio"].seek(position)
-        diarization = Diarization.of(result, file["uri"])
+        voices = voice_model_of(self.settings) or encoder
+        diarization = Diarization.of(result, file["uri"], voices.space.width if voices else None)
         hook("segmentation", diarization, file=file, total=1, completed=1)
         hook("embeddings", diarization.speaker_embeddings, file=file)
         return diarization

@@ -22,7 +22,7 @@ class DiarizationPipeline:
         use_auth_token: object = None,
         **options: Any,
     ) -> None:
-        self.model = Pipeline(**options)
+        self.model = Pipeline(**{"overlap": False, **options})  # a word gets one speaker anyway
 
     def __call__(
         self,

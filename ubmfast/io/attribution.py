@@ -30,6 +30,12 @@ def _spans(turns: Iterable[Turn]) -> Iterator[_Span]:
         since = time
 
 
+def undisturbed(turns: Iterable[Turn]) -> list[Turn]:
+    """The parts of turns in which nobody else speaks."""
+    spans = _spans(turn for turn in turns if turn.duration > 0)
+    return [Turn(span.start, span.end, span.speakers[0]) for span in spans if len(span.speakers) == 1]
+
+
 class Attribution:
     """Looks speakers up by time, and counts what a user should be told about."""
 

@@ -60,7 +60,9 @@ def as_turns(diarization: Any) -> list[Turn]:
     return [_turn(row) for row in rows]
 
 
-def turns_of(recordings: Mapping[str, list[Turn]], file: PathLike, recording: str | None = None) -> list[Turn]:
+def turns_of(
+    recordings: Mapping[str, list[Turn]], file: PathLike, recording: str | None = None, hint: str = ""
+) -> list[Turn]:
     """The turns of the `recording` with that id. By default it is the only one, or the one named after the `file`."""
     if recording is not None:
         matches = [name for name in recordings if name == rttm_field(recording)]
@@ -75,5 +77,5 @@ def turns_of(recordings: Mapping[str, list[Turn]], file: PathLike, recording: st
         matches = matches or [name for name in recordings if name.rpartition("/")[2] in stems]
     if len(matches) != 1:
         some = ", ".join(list(matches or recordings)[:3])
-        raise ValueError(f"say with --recording which of the RTTM's {len(recordings)} ids is meant, such as {some}")
+        raise ValueError(f"{file}: the RTTM has {len(recordings)} ids, such as {some}, and no single one fits{hint}")
     return recordings[matches[0]]

@@ -16,6 +16,7 @@ from ubmfast.recordings.relabelling import first_pass, relabel
 from ubmfast.recordings.result import Result
 from ubmfast.recordings.trace import Trace
 from ubmfast.speakers.gallery import Gallery
+from ubmfast.speakers.guards import check_one_voice
 from ubmfast.speakers.voiceprints import VOICE, Voiceprint
 from ubmfast.storage.files import PathLike
 from ubmfast.stream.configuration import configure
@@ -99,16 +100,22 @@ def segment(
 
 
 def voiceprints(
-    audio: Audio, sample_rate: int | None, model: Encoder, voice_model: VoiceModel | None
+    audio: Audio, sample_rate: int | None, model: Encoder, voice_model: VoiceModel | None, alone: bool = False
 ) -> list[Voiceprint]:
-    """All the speech of a recording, taken as one voice: by the encoder, and then by any voice model."""
-    settings = PreciseSettings(latency=3) if voice_model else BroadcastSettings()
+    """All the speech of a recording, taken as one voice: by the encoder, and then by any voice model.
+
+    With `alone`, a recording of several people is refused.
+    """
+    settings = PreciseSettings(latency=3, voice_model=voice_model) if voice_model else BroadcastSettings()
     with (
         open_audio(audio, sample_rate) as source,
         first_pass(source.sample_rate, source.channels, settings, model) as heard,
     ):
-        voices = _hear(heard, source.items, is_file(audio)).voiceprints.values()
-        found = [sum(voices, Voiceprint(np.zeros(VOICE), 0.0, fingerprint(model)))]
+        live = _hear(heard, source.items, is_file(audio))
+        if alone:
+            offline = relabel(live, heard, settings, SpeakerCount(), None)
+            check_one_voice((voice_model or model).space, offline.voiceprints)
+        found = [sum(live.voiceprints.values(), Voiceprint(np.zeros(VOICE), 0.0, fingerprint(model)))]
         if voice_model and heard.spool:
             vector = as_one_voice(heard.steps, heard.spool, voice_model)
             found.append(Voiceprint(vector, found[0].seconds, voice_model.fingerprint))

@@ -129,12 +129,13 @@ class Gallery(Mapping[str, Voiceprint]):
                 ", ".join(unheard[:5]) + f" or {len(unheard) - 5} others" * (len(unheard) > 5),
             )
 
-    def _add(self, name: str, *voiceprints: Voiceprint) -> None:
+    def _add_all(self, added: Mapping[str, list[Voiceprint]]) -> None:
         with self._changing() as people:
-            person = people.setdefault(new_name(name, people), {})
-            _extend(person, voiceprints)
-            if (heard := min(person[voiceprint.model].seconds for voiceprint in voiceprints)) < LEAST_SECONDS:
-                raise ValueError(f"{heard:.1f} s of speech is too little to enrol; give ten seconds or more")
+            for name, voiceprints in added.items():
+                person = people.setdefault(new_name(name, people), {})
+                _extend(person, voiceprints)
+                if (heard := min(person[voiceprint.model].seconds for voiceprint in voiceprints)) < LEAST_SECONDS:
+                    raise ValueError(f"{heard:.1f} s of speech is too little to enrol; give ten seconds or more")
 
     def rename(self, old: str, new: str) -> None:
         with self._changing() as people:

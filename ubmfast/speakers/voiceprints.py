@@ -34,8 +34,12 @@ def fingerprint_of(model: Model | VoiceModel) -> str:
 
 def likeness(space: "core.VoiceSpace", voices: ArrayLike, others: ArrayLike) -> NDArray[np.float32]:
     """(n_voices, n_others): near 1 for one person, and near 0 for two."""
-    swapped = [*range(space.width), space.width + 1, space.width]
-    return space.prepare(as_float32(voices)) @ space.prepare(as_float32(others))[:, swapped].T
+    return likeness_of_rows(space.prepare(as_float32(voices)), space.prepare(as_float32(others)))
+
+
+def likeness_of_rows(rows: NDArray[np.float32], others: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The same, for voices that `space.prepare` has seen. Only `rows` are copied, so `others` may be very many."""
+    return np.concatenate([rows[:, :-2], rows[:, :-3:-1]], 1) @ others.T
 
 
 def lengths(vectors: NDArray[np.floating[Any]]) -> NDArray[np.floating[Any]]:

@@ -18,7 +18,7 @@ from ubmfast.storage.archive import Arrays, FormatError
 from ubmfast.stream import checkpoint
 from ubmfast.stream.events import Change, Event, Overlap, Speech, Turn, is_label, speaker_label
 from ubmfast.stream.floor import Edge, Floor
-from ubmfast.stream.presets import BroadcastSettings, Settings, turn_limits
+from ubmfast.stream.presets import BroadcastSettings, PreciseSettings, Settings, turn_limits
 from ubmfast.stream.segmenter import Segmenter
 
 BATCH = 5  # frames of the gate that wait to be heard together, which keeps small pushes cheap
@@ -49,6 +49,8 @@ class ChannelSegmenter:
         asked = Segmenter(self.sample_rate, 1, preset, **options)
         if not isinstance(asked.settings, BroadcastSettings) or not isinstance(asked.model, Encoder):
             raise ValueError("`lite` and `paper` cannot take a speaker for each channel")
+        if asked.settings.max_speakers:
+            raise ValueError("a speaker for each channel does not go with a number of speakers")
         self.settings, self.model, self.speakers = asked.settings, asked.model, asked.speakers
         self.overlap = overlap or asked.settings.overlap
         self._options: dict[str, Any] = options | {"model": self.model, "speakers": self.speakers, "latency": None}
@@ -61,7 +63,7 @@ class ChannelSegmenter:
         batch = BATCH * self._gate.frame_length
         # A channel's speech must be known this long before the events that depend on it are due.
         head_start = self._floor.min_pause + batch / self.sample_rate
-        latency = max(1, self.settings.latency - head_start)
+        latency = max(2 if isinstance(self.settings, PreciseSettings) else 1, self.settings.latency - head_start)
         self._latency = latency + head_start
         settings = replace(
             self.settings, latency=latency, min_pause=SHORTEST_PAUSE, min_speech=SHORTEST_SPEECH, overlap=False
