@@ -59,6 +59,7 @@ def test_only_loopback_goes_without_a_token(parse, listen):
         (GOOD + '[feeds."../x"]', "feeds.'../x': a feed's name takes"),
         (GOOD + '[defaults]\nurl = "x"', "defaults.url: belongs under [feeds.NAME]"),
         (GOOD + "[feeds.radio1]", "not valid TOML: Cannot declare ('feeds', 'radio1') twice (at"),
+        ("data =\xa0'x'", "not valid TOML: Invalid value (at line 1, column 7); retype its curly quotes or no-break"),
         (GOOD.replace(".radio1", ""), "feeds.url: must be a table"),
         (GOOD.replace("feeds", "feed"), "feed: no such key; did you mean feeds?"),
         (GOOD.replace('data = "kept"', ""), "data: is missing"),

@@ -189,7 +189,9 @@ def read(path: Path, listen: str | None = None) -> Config:
         try:
             top = _table(tomllib.loads(text), TOP, "", folder)
         except tomllib.TOMLDecodeError as error:
-            raise ValueError(f"not valid TOML: {error}") from None
+            is_pasted = re.search(r"[\xa0\u201c\u201d]", text)
+            hint = "; retype its curly quotes or no-break spaces" * bool(is_pasted)
+            raise ValueError(f"not valid TOML: {error}{hint}") from None
         if "data" not in top:
             raise ValueError("data: is missing; name the folder that is to hold the record")
         if "token" in top and not re.fullmatch(rf"[!-~]{{{SHORTEST_TOKEN},}}", top["token"]):
