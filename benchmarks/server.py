@@ -1,6 +1,6 @@
 """`ubmfast serve`, sent to by ffmpeg on loopback: the cost of 64 feeds, and a record after 30 kills. Linux only.
 
-    python benchmarks/server.py [load] [kills] [--write]
+    python benchmarks/server.py [load | kills | --write]
 
 Exits with 1 if a target is missed.
 """
@@ -24,7 +24,7 @@ from timing import USERS_ENVIRONMENT
 # isort: split
 import av
 import numpy as np
-from report import ARGUMENTS, Target, publish_targets
+from report import ARGUMENTS, MACHINE, Target, figure, publish, table
 
 from ubmfast.cli.demo import BULLETIN
 from ubmfast.serve.record import moment
@@ -108,7 +108,8 @@ def load(server: Server) -> list[Target]:
         if "decided_at" in event and began < arrival < ended
     ]
     assert len(delays) > 5 * N_FEEDS
-    print(f"{len(delays)} events; median delay {np.median(delays):.3f} s", file=sys.stderr)
+    written = process_figure(server, "io", "write_bytes") / 1e6
+    print(f"{len(delays)} events; median delay {np.median(delays):.3f} s; {written:.0f} MB written", file=sys.stderr)
     return [
         Target(f"CPU for {N_FEEDS} feeds, % of one core", 100 * used / (ended - began), "under", 20),
         Target("Peak memory, MB", process_figure(server, "status", "VmHWM") * 1024 / 1e6, "under", 250),
@@ -179,7 +180,11 @@ def main() -> int:
         if part.__name__ in (ARGUMENTS or [part.__name__]):
             with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
                 targets += part(server)
-    return publish_targets("server", targets)
+    rows = [[target.what, figure(target.found).removesuffix(".00")] for target in targets]
+    publish("server", table(["", MACHINE], rows))
+    for target in (missed := [target for target in targets if not target.holds]):
+        print(f"Missed: {target.what}, which should be {target.side} {target.limit}", file=sys.stderr)
+    return int(bool(missed))
 
 
 if __name__ == "__main__":

@@ -64,6 +64,7 @@ def test_a_name_counts_at_once_on_every_feed_and_can_be_changed_and_forgotten(tm
 
         assert change("name", feed="one", label=presenter, name=" Zoe\u0308  Quill ") == "Zoë Quill"
         assert server.feed("two")["speaker"] == "Zoë Quill"
+        assert server.ask("/api/speakers/name", {"feed": "one", "label": reporter, "name": "Zoë Quill"})[0] == 409
         assert change("name", feed="one", label=reporter, name="Xavier") == server.feed("one")["speaker"]
         assert airtime(server, "one") == {"Zoë Quill": before[presenter], "Xavier": before[reporter]}
         assert server.ask(f"/api/feeds/one/clips/{presenter}")[0] == 404

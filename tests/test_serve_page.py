@@ -68,6 +68,12 @@ def test_an_engineer_names_a_voice_sees_an_alarm_and_sees_the_server_go(page, tm
         assert page.texts(".feed h2 a") == [MARKUP]
         assert len(page.texts("img")) == 1  # the logo
 
+        page.click(".lane .unnamed")  # who is someone else
+        page.type("#name", MARKUP)
+        eventually(lambda: page.texts("#save") == ["Save anyway"])
+        page.click("#save")
+        eventually(lambda: len(page.texts(".lane .unnamed")) == 1)
+
         page.click("#open-speakers")
         page.click("#named button")
         page.type("#new-name", "Anna")
@@ -88,7 +94,7 @@ def test_an_engineer_names_a_voice_sees_an_alarm_and_sees_the_server_go(page, tm
         page.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
         assert page.run("return document.documentElement.scrollWidth") <= 360
         page.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
-        assert page.driver.get_log("browser") == []
+        assert ["409" in line["message"] for line in page.driver.get_log("browser")] == [True]
 
         server.stop()
         eventually(lambda: page.texts("#health")[0].startswith("No answer from the server since"))

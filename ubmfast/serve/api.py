@@ -18,7 +18,7 @@ from prometheus_client.exposition import choose_encoder
 from ubmfast.serve import airtime, metrics
 from ubmfast.serve.box import Box
 from ubmfast.serve.guard import PUBLIC, add_headers, guard
-from ubmfast.serve.names import Missing, Names
+from ubmfast.serve.names import Missing, Names, Unlike
 from ubmfast.serve.record import Record, Selection
 from ubmfast.serve.sound import as_wav
 from ubmfast.serve.streaming import Audience
@@ -46,7 +46,7 @@ async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamR
         status, message = error.status, error.text
         headers = {name: error.headers[name] for name in ("WWW-Authenticate", "Allow") if name in error.headers}
     except ValueError as error:
-        status, message = 404 if isinstance(error, Missing) else 400, str(error)
+        status, message = {Missing: 404, Unlike: 409}.get(type(error), 400), str(error)
     except OSError as error:
         status, message = 503, f"the server's files cannot be used: {error.strerror}"
     return web.json_response({"error": message}, status=status, headers=headers)
@@ -171,7 +171,9 @@ class Api:
             body = json.loads(await request.read())
         except (ValueError, RecursionError):
             raise ValueError("the body is not JSON") from None
-        keys = ACTIONS[action]
+        keys, options = ACTIONS[action], {}
+        if action == "name" and isinstance(body, dict) and isinstance(body.get("force"), bool):
+            options["force"] = body.pop("force")
         if not (isinstance(body, dict) and body.keys() == set(keys) and all(isinstance(v, str) for v in body.values())):
             raise ValueError(f"the body must be an object with the strings {', '.join(keys)}")
-        return web.json_response({"name": await asyncio.to_thread(getattr(self.names, action), **body)})
+        return web.json_response({"name": await asyncio.to_thread(getattr(self.names, action), **body, **options)})

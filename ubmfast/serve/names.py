@@ -21,6 +21,10 @@ class Missing(ValueError):
     """There is no such feed, voice or speaker."""
 
 
+class Unlike(ValueError):
+    """The voice does not sound like the speaker whom it would extend."""
+
+
 class Names:
     """Each change returns the name as the bank spells it."""
 
@@ -51,7 +55,7 @@ class Names:
             raise Missing(f"no clip of {label!r} is held")
         return pcm
 
-    def name(self, feed: str, label: str, name: str) -> str:
+    def name(self, feed: str, label: str, name: str, force: bool = False) -> str:
         with self._box.lock:
             station, name = self._station(feed), gallery.new_name(name, self._bank)
             if station.hearing.bank is None:
@@ -62,7 +66,7 @@ class Names:
                 segmenter = station.feed.segmenter
                 voiceprint = segmenter.voiceprint_of(label) if segmenter and is_label(label) else None
             if voiceprint:
-                self._bank.enroll(name, voiceprint, *self._for_other_models(voiceprint, station.clip(label)))
+                self._enroll(name, [*self._for_other_models(voiceprint, station.clip(label)), voiceprint], force)
             else:  # the feed no longer has the voice, but its past can still go to someone who is known
                 with closing(Record(self._box.config.data)) as record:
                     if not (is_label(label) and record.knows(label, feed)):
@@ -96,6 +100,14 @@ class Names:
             with closing(Record(self._box.config.data)) as record:
                 record.sync(empty_log=True)
             return name
+
+    def _enroll(self, name: str, heard: list[Voiceprint], force: bool) -> None:
+        try:
+            self._bank.enroll(name, *heard, force=force)
+        except ValueError as error:
+            if "force=True" in str(error):  # the bank's own words are for the command line
+                raise Unlike(f"this voice does not sound like {name} as heard so far") from None
+            raise
 
     def _for_other_models(self, own: Voiceprint, pcm: bytes | None) -> list[Voiceprint]:
         """A feed's voiceprint is of its own model. Feeds with other models learn the voice from its clip."""

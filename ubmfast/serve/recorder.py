@@ -1,11 +1,12 @@
 """Taking events from the feeds' threads to the record, and then to clients, with no feed ever waiting for either."""
 
 import logging
+import os
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -15,6 +16,7 @@ from ubmfast.serve.record import Batch, Fields, Record, Renaming, Selection, Slo
 
 GATHER = 0.03  # seconds for which events are gathered into one transaction
 MARK_EVERY = 2.0  # seconds between transactions while no event comes
+RESERVE = 256 << 10  # bytes
 MOST_UNSAVED = 100_000  # events held in memory while the disk is full; about 50 MB
 
 log = logging.getLogger(__name__)
@@ -30,6 +32,16 @@ class Progress:
     mark: Fields | None = None
 
 
+def _open(folder: Path) -> Record:
+    """SQLite needs a little room even to read. Some is kept in reserve, so that a full disk cannot stop a start."""
+    reserve = folder / ".reserve"
+    reserve.unlink(missing_ok=True)
+    record = Record(folder, create=True)
+    with suppress(OSError):
+        reserve.write_bytes(os.urandom(RESERVE))  # which no file system can compress
+    return record
+
+
 class Recorder:
     """An event is written before a client sees it, so a client never holds one that a kill could undo.
 
@@ -38,7 +50,7 @@ class Recorder:
 
     def __init__(self, folder: Path, publish: Callable[[list[Fields]], object]) -> None:
         self.folder, self._publish = folder, publish
-        self._record = Record(folder, create=True)
+        self._record = _open(folder)
         self.last_id = self._record.last_id()  # of the events that clients may see
         self.alarms = Alarms((self._record.mark("") or {}).get("alarms", {}))
         self.dropped = 0

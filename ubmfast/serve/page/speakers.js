@@ -4,6 +4,8 @@ import { get, request } from "./api.js";
 import { $, setText, showList } from "./dom.js";
 import { duration, isLabel } from "./words.js";
 
+const UNLIKE = 409; // the status for a voice that does not sound like the name that it is given
+
 let known = [];
 
 async function refresh() {
@@ -27,6 +29,7 @@ async function refresh() {
 
 const refreshQuietly = () => refresh().catch(() => {}); // the page itself says when the server is away
 
+/** Returns the status of a refusal. */
 async function change(dialog, action, body) {
   try {
     await request(`speakers/${action}`, body);
@@ -34,6 +37,7 @@ async function change(dialog, action, body) {
     refreshQuietly();
   } catch (error) {
     setText($(".error", dialog), error.message);
+    return error.status;
   }
 }
 
@@ -56,7 +60,11 @@ async function askName(feed, label) {
   audio.load();
   audio.hidden = !($("#no-clip").hidden = true);
   dialog.onclose = () => audio.pause();
-  open(dialog, () => change(dialog, "name", { feed, label, name: $("#name").value }));
+  let force;
+  const insist = (again) => setText($("#save"), (force = again) ? "Save anyway" : "Save");
+  insist(false);
+  $("#name").oninput = () => insist(false);
+  open(dialog, async () => insist((await change(dialog, "name", { feed, label, name: $("#name").value, force })) === UNLIKE));
   const clip = await request(`feeds/${feed}/clips/${label}`).then((response) => response.blob(), () => null);
   if (!dialog.open || $("#naming-voice").textContent !== voice) return;
   audio.hidden = !clip;
