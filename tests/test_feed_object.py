@@ -12,6 +12,7 @@ from signals import RATE
 import ubmfast
 from ubmfast import Change, Notice, Segmenter, Speech, Turn
 from ubmfast.audio.source import Layout, silence
+from ubmfast.stream.events import Content
 from ubmfast.stream.feed import Feed
 
 
@@ -103,3 +104,26 @@ def test_a_turn_closed_after_a_kill_keeps_its_wall_time(bulletin):
     assert second.progress() == first.progress()  # until the turn is handed out
     (turn,) = only(Turn, second.take(Layout(RATE, 1)))
     assert second.stamp(turn.start) == first.stamp(turn.start)
+
+
+class SaysWhatIsOnAir(Segmenter):
+    """Whatever the model, it calls a push of zeros silence and any other speech."""
+
+    kind = None
+
+    def push(self, pcm):
+        start, before, self.kind = self.time, self.kind, "speech" if pcm.any() else "silence"
+        events = [event for event in super().push(pcm) if not isinstance(event, Content)]
+        return events + [Content(start, self.kind, self.time)] * (self.kind != before)
+
+    def finish(self):
+        return [event for event in super().finish() if not isinstance(event, Content)]
+
+
+def test_dead_air_after_a_kill_is_reported(bulletin):
+    first = Feed(SaysWhatIsOnAir)
+    play(first, bulletin[: 20 * RATE])
+    saved = first.capture()
+    play(first, bulletin[20 * RATE : 30 * RATE])
+    after = play(Feed(SaysWhatIsOnAir, saved, first.progress()), np.zeros(5 * RATE, np.float32))
+    assert only(Content, after) == [Content(30, "silence", 33)]

@@ -16,7 +16,7 @@ from ubmfast.audio.clocks import Anchor, SourceClock
 from ubmfast.audio.source import OUTAGES, Delivery, Filler, Layout, Notice, silence
 from ubmfast.storage.archive import Arrays, FormatError
 from ubmfast.stream import checkpoint
-from ubmfast.stream.events import Event, Speech, is_label, speaker_label
+from ubmfast.stream.events import Content, Event, Speech, is_label, speaker_label
 from ubmfast.stream.listening import push_decoded
 from ubmfast.stream.reporting import SHORTEST_REMAINDER, Reported
 
@@ -64,6 +64,7 @@ class Feed:
         self._silent_for = 0.0
         self._heard: tuple[float, ...] = 0.0, time.time()  # the feed's time and the wall's, when audio last came
         self._hears_speech = self._is_closed = False
+        self._hears_on_air: Content | None = None
         self._opening: list[Event | Notice] = []  # what closes a run that was killed
         self._before_opening: dict[str, Any] = {}
         if saved:
@@ -101,8 +102,10 @@ class Feed:
             if not self.segmenter.n_speakers:  # so it has nothing to remember but a label that is out of date
                 self.segmenter, self._hears_speech = self._new_segmenter(*self.layout or ()), False
             self._skip_labels()
+            on_air = self._reported.on_air
             for block in silence(min(now - self.time, LONGEST_SILENCE), *self.layout or (0, 0)):
                 self._hear(block)  # whatever it decides lies in the stretch that was reported
+            self._reported.on_air = on_air
         self._skipped += max(0.0, now - self.time)
         self._heard = tuple(last.get("heard", (self.time, time.time())))
         self._before_opening = dict(last)
@@ -182,11 +185,16 @@ class Feed:
         for record in map(self._on_clock, push_decoded(self.segmenter, block)):
             if isinstance(record, Speech):
                 self._hears_speech = record.active
+            elif isinstance(record, Content):
+                self._hears_on_air = record
             found += self._note(record) if isinstance(record, Notice) else reported.news([record])
         # The segmenter does not say again that speech has started if, to it, speech never stopped.
         is_due = self.time >= reported.until + self._latency and self._silent_for < SHORTEST_REMAINDER
         if self._hears_speech and reported.turn_start is None and is_due:
             found += reported.start_speech(reported.until, reported.until + self._latency)
+        # Nor does it repeat what is on air, if it last said so while it was catching up after a crash.
+        if is_due and (content := self._hears_on_air) and content.kind != reported.on_air:
+            found += reported.news([replace(content, decided_at=reported.until + self._latency)])
         return found
 
     def _close_turn(self) -> list[Event]:
