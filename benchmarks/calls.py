@@ -22,7 +22,7 @@ from timing import race
 # isort: split
 import numpy as np
 from dataset import RATE, as_stereo, spliced_speech
-from report import Target, figure, publish, publish_targets, table
+from report import Target, check_targets, figure, publish, table
 from speed import stream
 
 import ubmfast
@@ -180,11 +180,12 @@ def em_memory() -> Target:
 
 
 def main() -> int:
-    publish("layouts", layouts())
+    print(layouts())
     audio_table, audio_growth = by_size(on_audio, {"5 s": 5, "30 min": 1800, "5 h": 18000})
     frame_table, frame_growth = by_size(on_frames, {"1 frame": 1, "100,000": 10**5, "a million": 10**6})
-    publish("calls", "\n".join([audio_table, frame_table, once()]))
-    return publish_targets("scaling", [*threads(), audio_growth, frame_growth, em_memory()])
+    publish("calls", audio_table)
+    print(frame_table, once(), sep="\n")
+    return check_targets([*threads(), audio_growth, frame_growth, em_memory()])
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from timing import python, race
 # isort: split
 import numpy as np
 from dataset import CACHE, RATE, folder, spliced_speech
-from report import Target, figure, publish, publish_targets, table
+from report import Target, check_targets, figure, publish, table
 
 CODECS = {
     "MP3, 44.1 kHz stereo": "libmp3lame -b:a 128k -ar 44100 -ac 2 hour.mp3",
@@ -41,14 +41,15 @@ COMMANDS = (
     "segment 1000-clips --out-dir new",
     "segment 1000-clips --out-dir new --jobs 2",
     "segment 1000-clips --out-dir done",
+    "segment 1000-clips --out-dir new --link",
     "segment mp3s",
     "segment mp3s --jobs 2",
     "segment hour.raw --raw s16le --rate 16000",
     "label 1h.srt hour.wav",
     "enroll bank Anna 5s.wav",
     "identify bank 5s.wav",
+    "export bank -o bank.pack",
     "score 10h.rttm 10h.rttm",
-    "train ubm speech -o ubm --jobs 1",
     "train ubm speech -o ubm --jobs 2",
 )
 
@@ -107,7 +108,7 @@ def main() -> int:
         for codec, options in CODECS.items():
             added = added_to_decoding(options.split()[-1])
             targets.append(Target(f"Added to decoding an hour of {codec}, s", added, "under", 2))
-        status = publish_targets("files", targets)
+        status = check_targets(targets)
         rows = [[f"`{command}`", figure(wall_seconds(command))] for command in COMMANDS]
         publish("commands", table(["`ubmfast`", "Seconds"], rows))
     return status

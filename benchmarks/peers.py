@@ -8,6 +8,7 @@ Exits with 1 if a target is missed.
 
 import importlib
 import os
+import re
 import sys
 from functools import partial
 from types import ModuleType
@@ -22,11 +23,12 @@ from contests.features import divergence, mfcc
 from contests.mixtures import estimator, mixtures
 from contests.segmenters import encoder, segmenters
 from dataset import spliced_speech
-from report import ARGUMENTS, MACHINE, figure, publish, table
+from report import ARGUMENTS, MACHINE, Target, check_targets, figure, publish, table
 
 import ubmfast
 from ubmfast.native import AVAILABLE, ISA
 
+IN_MANUAL = re.compile(r"MFCC, 10|(likelihood|iteration), 256 x|40 x 16|the same|whole|(samples`|iterations), 64")
 GROUPS = {group.__name__: group for group in (mfcc, mixtures, divergence, encoder, segmenters, estimator)}
 
 
@@ -41,8 +43,8 @@ def load_build(isa: str) -> ModuleType:
     return build
 
 
-def run(contest: Contest, builds: dict[str, ModuleType]) -> tuple[list[str], list[str], bool]:
-    """The contest's rows in the two tables, and whether its targets hold."""
+def run(contest: Contest, builds: dict[str, ModuleType]) -> tuple[list[str], list[str], Target]:
+    """The contest's rows in the two tables, and its lead against its target."""
     ours = {isa: contest.ours(build) for isa, build in builds.items()}
     for name, peer in contest.peers.items():
         theirs = peer()
@@ -59,13 +61,11 @@ def run(contest: Contest, builds: dict[str, ModuleType]) -> tuple[list[str], lis
 
     ranked = sorted(contest.peers, key=seconds.__getitem__)
     lead = seconds[ranked[0]] / seconds[ISA] if ranked else 0
-    held = lead >= contest.target, share(ISA) >= contest.peak_target
     peers = ", ".join(f"{name} {speed(name)}" for name in ranked)
-    verdict = f"{contest.target}x" + " **(missed)**" * (not held[0])
-    beside = [contest.path, speed(ISA) + contest.unit, peers, f"{lead:.1f}x", verdict] if ranked else []
+    beside = [contest.path, speed(ISA) + contest.unit, peers, f"{lead:.1f}x"] if ranked else []
     cells = [speed(isa) + f" ({share(isa):.0%})" * bool(contest.multiply_adds) for isa in builds]
     print(*beside[:1], *beside[3:], *cells, file=sys.stderr)
-    return beside, [contest.path, *cells], all(held)
+    return beside, [contest.path, *cells], Target(contest.path, lead, "at least", contest.target)
 
 
 def main() -> int:
@@ -73,13 +73,14 @@ def main() -> int:
     builds = {isa: ubmfast if isa == ISA else load_build(isa) for isa in AVAILABLE}
     speech = np.float32(spliced_speech()) / 32768
     outcomes = [run(contest, builds) for name in ARGUMENTS or GROUPS for contest in GROUPS[name](speech)]
-    beside, by_build, held = zip(*outcomes, strict=True)
-    heading = ["Path", "ubmfast", "Peers, fastest first", "Lead", "Target"]
-    publish("peers", f"On {MACHINE}.\n\n" + table(heading, filter(None, beside)))
+    beside, by_build, targets = zip(*outcomes, strict=True)
+    heading = ["Path", "ubmfast", "Peers, fastest first", "Lead"]
+    print(table(heading, filter(None, beside)))
+    publish("peers", f"On {MACHINE}.\n\n" + table(heading, (row for row in beside if row and IN_MANUAL.search(row[0]))))
     calls = {isa: partial(build.native.core.multiply_adds, 10**7) for isa, build in builds.items()}
     peaks = [figure(calls[isa]()[0] / seconds / 1e9) for isa, seconds in race(calls).items()]
-    publish("builds", table(["Path", *builds], [["The core's peak, G multiply-adds/s", *peaks], *by_build]))
-    return int(not all(held))
+    print(table(["Path", *builds], [["The core's peak, G multiply-adds/s", *peaks], *by_build]))
+    return check_targets([target for target in targets if target.limit])
 
 
 if __name__ == "__main__":

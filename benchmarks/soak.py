@@ -91,8 +91,9 @@ def main() -> int:
         ("F1, first and last hour", f"{first.f1:.3f}, {last.f1:.3f}", last.f1 > first.f1 - 0.02),
         ("DER, first and last hour", f"{first.der:.1f}%, {last.der:.1f}%", last.der < first.der + 3),
     ]
-    rows = ([what, found, "yes" if holds else "no"] for what, found, holds in checks)
-    publish("soak", table([f"`{preset}`, {segmenter.time / 86400:.0f} days", "Measured", "Holds"], rows))
+    rows = ([what, found] for what, found, _ in checks)
+    publish("soak", table([f"`{preset}`, {segmenter.time / 86400:.0f} days", "Measured"], rows))
+    print(*(f"MISSED: {what}" for what, _, holds in checks if not holds), sep="\n")
     return not all(holds for _, _, holds in checks)
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from baseline import scipy_mfcc
 from dataset import RATE, as_stereo, spliced_speech
 from numpy.typing import NDArray
-from report import Target, publish_targets
+from report import Target, check_targets, figure, publish, table
 
 import ubmfast
 
@@ -36,15 +36,17 @@ def main() -> int:
     feeds = {"mono": (RATE, np.split(mono[:, None], SECONDS)), "live": (48000, np.split(as_stereo(mono), SECONDS * 50))}
     entrants = {f"{name} {preset}": partial(stream, preset, *feeds[name]) for preset in TARGETS for name in feeds}
     seconds = race({"baseline": partial(scipy_mfcc, np.float32(mono), ubmfast.FrontEnd()), **entrants})
-    targets = []
+    targets, rows = [], []
     for preset, (least, most, least_live) in TARGETS.items():
         own, live = seconds[f"mono {preset}"], seconds[f"live {preset}"]
+        rows.append([f"`{preset}`", figure(SECONDS / own), figure(SECONDS / live)])
         targets += [
             Target(f"`{preset}`, 16 kHz mono in 1 s pushes, times real time", SECONDS / own, "at least", least),
             Target("Its time over the baseline's", own / seconds["baseline"], "at most", most),
             Target("On 48 kHz stereo in 20 ms pushes, times real time", SECONDS / live, "at least", least_live),
         ]
-    return publish_targets("throughput", targets)
+    publish("throughput", table(["Times real time", "16 kHz mono, 1 s pushes", "48 kHz stereo, 20 ms pushes"], rows))
+    return check_targets(targets)
 
 
 if __name__ == "__main__":

@@ -166,6 +166,12 @@ def test_it_is_small_needs_only_libc_and_shows_only_its_header(prefix):
     assert not {"abort", "exit", "malloc", "realloc"} & set(re.findall(r"\w+", run("nm", "-Duj", library)))
 
 
+def test_the_manuals_program_runs(compiled, bulletin, truth, tmp_path):
+    (tmp_path / "turns.c").write_text(re.search(r"```c\n(.*?)```", (ROOT / "docs/c.md").read_text(), re.DOTALL)[1])
+    pcm = np.repeat(to_int16(soxr.resample(bulletin, RATE, 48000)), 2)
+    assert len(run(*compiled(tmp_path / "turns.c"), given=pcm.tobytes()).splitlines()) == len(truth)
+
+
 @as_shipped
 def test_gstreamer_feeds_it(compiled, bulletin, truth, tmp_path):
     if subprocess.run(["pkg-config", "--exists", "gstreamer-app-1.0"], timeout=60).returncode:

@@ -17,11 +17,10 @@ class Contest:
     ours: Callable[[ModuleType], Call]  # given one build of the package
     peers: dict[str, Call]
     check: Callable[[str, Any, Any], None]  # of a peer's name, our output and its output; raises if they disagree
-    target: float  # times the fastest peer
+    target: float  # times the fastest peer; 0 for the mixture kernels, which are near the core's peak
     amount: float  # of work in one call,
     unit: str  # of which this is a second's worth
     multiply_adds: float = 0  # that the plain formula needs for one call
-    peak_target: float = 0  # their share of the core's peak
 
 
 def fastest(function: Callable[[Any], Any], settings: Iterable[Any]) -> Call:

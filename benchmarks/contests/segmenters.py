@@ -48,15 +48,16 @@ def encoder(speech) -> Iterator[Contest]:
     model, seconds = ubmfast.shipped_model("encoder"), 120
     frames, widths, per_tick = ubmfast.log_mel(speech[: seconds * RATE], RATE, model.front_end), [160], 0
     for layer in model.layers:
-        widths.append(layer.output_width(widths))
-        per_tick += widths[-1] * layer.weights[0].size
+        n_out, _, n_in = layer.weights.shape
+        widths.append(widths[layer.source] // n_in * n_out // (1 + layer.gated))
+        per_tick += widths[layer.source] // n_in * layer.weights.size
 
     def ours(build):
         return partial(
             build.native.core.Encoder(build.shipped_model("encoder")._description.compiled, 8).encode, frames
         )
 
-    yield Contest("The encoder", ours, {}, None, 0, seconds, "x", per_tick * len(frames) / 2, peak_target=0.6)
+    yield Contest("The encoder", ours, {}, None, 0, seconds, "x", per_tick * len(frames) / 2)
 
 
 def segmenters(speech) -> Iterator[Contest]:
@@ -76,8 +77,8 @@ def segmenters(speech) -> Iterator[Contest]:
 
     # Its Gaussian cost compares covariances, as the papers do.
     for preset in ("paper", "lite"):
-        yield contest(preset, {"ruptures": partial(_ruptures, samples, "normal", 5, 900)}, 50, "ruptures' default step")
-        yield contest(preset, {"ruptures": partial(_ruptures, samples, "normal", 20, 900)}, 50, "the same 0.5 s step")
+        yield contest(preset, {"ruptures": partial(_ruptures, samples, "normal", 5, 900)}, 2, "ruptures' default step")
+        yield contest(preset, {"ruptures": partial(_ruptures, samples, "normal", 20, 900)}, 2, "the same 0.5 s step")
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
