@@ -10,6 +10,7 @@ import socket
 import sqlite3
 import subprocess
 from contextlib import closing
+from dataclasses import replace
 from itertools import islice, pairwise
 
 import numpy as np
@@ -52,6 +53,20 @@ def test_each_feed_gives_the_events_of_its_preset_and_the_report_adds_them_up(se
         assert heard == pytest.approx(len(bulletin) / RATE, abs=0.2)
         assert spoken == pytest.approx(sum(turn.duration for turn in expected) * (feed == "one"), abs=0.5)
     assert server.start().events() == sent
+
+
+def test_shares_of_what_is_on_air_go_on_across_a_restart(server, bulletin):
+    model = replace(ubmfast.shipped_model("encoder-1"), n_logits=5)  # an encoder of the user's own, which tells content
+    ubmfast.save_model(model, server.folder / "own.npz")
+    samples = np.concatenate([bulletin[2 * RATE : 30 * RATE], np.zeros(12 * RATE, np.float32)])
+    server.write(pipe_feed("one", 'model = "own.npz"'))
+    for part in (samples[: 20 * RATE], samples[20 * RATE :]):
+        server.start().play("one", part)
+        server.stop()
+    days = server.start().get("/api/airtime?from=2000-01-01")["days"]
+    for kind, share in ubmfast.segment(samples, RATE, model=model).shares.items():
+        assert sum(day["content"].get(kind, 0) for day in days) == pytest.approx(40 * share, abs=1.5)
+    assert sum(sum(day["content"].values()) for day in days) == pytest.approx(40, abs=0.1)
 
 
 @pytest.mark.parametrize("preset", ["broadcast", "paper"])
