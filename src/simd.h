@@ -37,6 +37,13 @@
 #define MULTIPLIES_BYTES 0
 #endif
 
+/* The rows that share each load of weights in bytes. Plain NEON needs its registers for the partial sums. */
+#if defined(__ARM_NEON) && !defined(__ARM_FEATURE_DOTPROD)
+#define BYTE_TILE 4
+#else
+#define BYTE_TILE 8
+#endif
+
 /* The return type of a kernel's entry point. Kernels pass constant shapes to their inner loops, which only pays once
    those are inlined, so it takes in all that it calls. It is not inlined itself, so that it has every register. */
 #define KERNEL __attribute__((noinline, flatten)) void
@@ -139,24 +146,28 @@ SIMD ivec add_byte_products(ivec sums, const vec *weights, const float *bytes) {
         pairs = _mm256_add_epi16(pairs, _mm256_maddubs_epi16((__m256i)_mm256_broadcast_ss(bytes + i), (__m256i)weights[i]));
     return (ivec)held((vec)(sums + (ivec)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1))));
 #elif defined(__ARM_FEATURE_DOTPROD)
-    int8x16_t x = (int8x16_t)load(bytes);
-    int32x4_t total = vdotq_laneq_s32((int32x4_t)sums, (int8x16_t)weights[0], x, 0);
-    total = vdotq_laneq_s32(total, (int8x16_t)weights[1], x, 1);
-    total = vdotq_laneq_s32(total, (int8x16_t)weights[2], x, 2);
-    return (ivec)vdotq_laneq_s32(total, (int8x16_t)weights[3], x, 3);
+#define ADD_QUAD(i) __asm__("sdot %0.4s, %1.16b, %2.4b[" #i "]" : "+w"(sums) : "w"(weights[i]), "w"(load(bytes)))
+    ADD_QUAD(0); ADD_QUAD(1); ADD_QUAD(2); ADD_QUAD(3);
+    return sums;
+#elif defined(__aarch64__)
+    int16x8_t low, high;
+    for (int i = 0; i < 4; i++) {
+        int8x16_t x = (int8x16_t)vdupq_n_s32(((const word *)bytes)[i]), w = (int8x16_t)weights[i];
+        low = i ? vmlal_s8(low, vget_low_s8(w), vget_low_s8(x)) : vmull_s8(vget_low_s8(w), vget_low_s8(x));
+        high = i ? vmlal_high_s8(high, w, x) : vmull_high_s8(w, x);
+    }
+    __asm__("sadalp %0.4s, %1.8h" : "+w"(sums) : "w"(vpaddq_s16(low, high)));
+    return sums;
 #elif defined(__ARM_NEON)
     int16x8_t low, high;
     for (int i = 0; i < 4; i++) {
-        int8x16_t x = (int8x16_t)((ivec){0} + ((const word *)bytes)[i]), w = (int8x16_t)weights[i];
-        low = i ? vmlal_s8(low, vget_low_s8(w), vget_low_s8(x)) : vmull_s8(vget_low_s8(w), vget_low_s8(x));
-        high = i ? vmlal_s8(high, vget_high_s8(w), vget_high_s8(x)) : vmull_s8(vget_high_s8(w), vget_high_s8(x));
+        int8x8_t x = (int8x8_t)vdup_n_s32(((const word *)bytes)[i]);
+        int8x16_t w = (int8x16_t)weights[i];
+        low = i ? vmlal_s8(low, vget_low_s8(w), x) : vmull_s8(vget_low_s8(w), x);
+        high = i ? vmlal_s8(high, vget_high_s8(w), x) : vmull_s8(vget_high_s8(w), x);
     }
-#if defined(__aarch64__)
-    return (ivec)vpadalq_s16((int32x4_t)sums, vpaddq_s16(low, high));
-#else
     return (ivec)vpadalq_s16((int32x4_t)sums, vcombine_s16(vpadd_s16(vget_low_s16(low), vget_high_s16(low)),
                                                            vpadd_s16(vget_low_s16(high), vget_high_s16(high))));
-#endif
 #else
     __builtin_unreachable();
 #endif

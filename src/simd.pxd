@@ -9,6 +9,7 @@ cdef extern from "simd.h" nogil:
         LANES
         REGISTERS
         MULTIPLIES_BYTES
+        BYTE_TILE
     vec splat(float x)
     vec load(const float* source)
     void store(float* target, vec x)

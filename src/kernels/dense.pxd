@@ -8,8 +8,8 @@ input with a known lowest value, which becomes the byte 0.
 from libc.stdint cimport int32_t
 
 from simd cimport (
-    KERNEL, LANES, PER_WIDEST, REGISTERS, WIDEST, add_byte_products, add_products, fold, from_integers, ivec, load,
-    no_sums, pair_up, splat, store, store_bytes, vabs, vec, vmax,
+    BYTE_TILE, KERNEL, LANES, PER_WIDEST, REGISTERS, WIDEST, add_byte_products, add_products, fold, from_integers, ivec,
+    load, no_sums, pair_up, splat, store, store_bytes, vabs, vec, vmax,
 )
 
 
@@ -147,7 +147,7 @@ cdef inline void apply_as(
             make_words(layer, inputs, 4, scratch, units, in_bytes)
         for part in range(layer.n_out // n_columns(in_bytes)):
             column = part * n_columns(in_bytes)
-            if count == GROUP and (in_bytes or TILE == GROUP):
+            if count == GROUP and (BYTE_TILE == GROUP if in_bytes else TILE == GROUP):
                 multiply(layer, column, scratch, units, inputs, outputs, GROUP, in_bytes)
                 continue
             for four in range(count // 4):
