@@ -204,6 +204,7 @@ def test_a_password_goes_to_its_own_server_alone(studio):
         ("rtmp://{host}/live/secret", "refused"),
         ("http://me:se/cr?et@secret@{host}/a?token=secret", "not an HTTP address"),
         ("http://me:secret@{host}/a;key=secret#secret", "refused"),
+        ("http://{host}/live/me/secret/index.m3u8", "/.../index.m3u8"),
         ("srt://{host}?passphrase=secret", "| ubmfast segment -"),
         ("srt://{host}?passphrase=secret --bad srt://{host}?passphrase=secret", "unrecognized"),
         ("udp://127.0.0.1?secret", "no port"),

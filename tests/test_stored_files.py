@@ -12,6 +12,7 @@ from signals import RATE, cut, push_all
 
 import ubmfast
 from ubmfast.models.files import fingerprint
+from ubmfast.storage.archive import read_archive, write_archive
 
 STORED = Path(__file__).parent / "stored"
 
@@ -71,3 +72,11 @@ def test_encoder_version_1_and_its_bank(bulletin):
 @pytest.mark.parametrize(("name", "start"), [("encoder-1", "1d127b7c8940d8ca"), ("ubm", "ef0de3c112545b25")])
 def test_a_released_model_keeps_the_fingerprint_that_banks_and_states_hold(name, start):
     assert fingerprint(ubmfast.shipped_model(name)).startswith(start)
+
+
+def test_a_bank_of_version_1_may_have_names_that_differ_invisibly(tmp_path):
+    with read_archive(STORED / "crowd-bank-1.npz", "bank", "bank") as (header, arrays):
+        write_archive(tmp_path / "bank", "bank", header | {"names": ["Anna", "An\u200bna", "Ben\u200b"]}, arrays)
+    bank = ubmfast.SpeakerBank(tmp_path / "bank")
+    seconds = {name: voiceprint.seconds for name, voiceprint in bank.items()}
+    assert seconds == {"Anna": arrays["seconds"][:2].sum(), "Ben": arrays["seconds"][2]}

@@ -19,8 +19,8 @@ def is_feed_file(name: str) -> bool:
     return not is_url(name) and name.lower().endswith(FEED_FILES)
 
 
-def shown(audio: str) -> str:
-    """An input's name for messages and results. A URL loses its password, its query and RTMP's stream key."""
+def without_credentials(audio: str) -> str:
+    """A URL less its password, its query and RTMP's stream key."""
     if not is_url(audio):
         return audio
     start, _, rest = audio.partition("://")
@@ -31,6 +31,11 @@ def shown(audio: str) -> str:
     if start.lower().startswith("rtmp"):
         rest = "/".join(rest.split(" ")[0].split("/")[:-1][:2]) or rest.split(" ")[0]
     return f"{start}://{rest}"
+
+
+def shown(audio: str) -> str:
+    """An input's name for messages and results. A URL loses its folders too, where many services put a token."""
+    return re.sub(rf"(?s)^({URL}[^/]*)/.+/", r"\1/.../", without_credentials(audio))
 
 
 def without_secrets(text: str) -> str:

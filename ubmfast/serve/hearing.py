@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from ubmfast.audio.names import shown
+from ubmfast.audio.names import without_credentials
 from ubmfast.models.encoder import Encoder
 from ubmfast.models.files import load_model
 from ubmfast.models.mixture import Mixture
@@ -54,7 +54,8 @@ class Hearing:
 
     def _source(self) -> str:
         config = self.config
-        return repr((shown(config.url), config.program, config.track, config.channel, config.rate, config.channels))
+        address = without_credentials(config.url)
+        return repr((address, config.program, config.track, config.channel, config.rate, config.channels))
 
     def resume(self, progress: Fields | None) -> Feed:
         """Without a state that fits, only the unnamed voices are lost: the clock and the labels still go on."""

@@ -213,10 +213,15 @@ class Gallery(Mapping[str, Voiceprint]):
             return {}
         with read_archive(self.path, "speaker bank", "bank") as (header, arrays):
             if not answers_to(self.model, header["model"]):
-                raise FormatError("this bank was made with another model; use that one, or enrol again in a new bank")
-            if len(set(map(_tidy_name, header["names"]))) != len(header["names"]):
-                raise ValueError("its voiceprints are not valid")
-            return from_stored(header, arrays, fingerprint(self.model))
+                raise FormatError(
+                    "this bank was made with another model than the one given, or than the stream's state has; "
+                    "use its model, start a new state, or enrol again in a new bank"
+                )
+            people: People = {}
+            for name, person in from_stored(header, arrays, fingerprint(self.model)).items():
+                # 0.1.0 kept invisible characters, so two of its names may be one now.
+                _extend(people.setdefault(_tidy_name(name) or ascii(name), {}), person.values())
+            return people
 
     @contextmanager
     def _changing(self) -> Iterator[People]:
