@@ -261,7 +261,7 @@ def test_a_playlist_from_the_network_opens_no_file(studio, news, text):
     ("url", "expected"),
     [
         ("udp://@239.0.0.1:5000?sources=a", "udp://239.0.0.1:5000"),
-        ("https://[::1]:8/a/b.m3u8?user=a@b&token=c", "https://[::1]:8/a/b.m3u8"),
+        ("https://[::1]:8/a/b.m3u8?user=a@b&token=c", "https://[::1]:8/.../b.m3u8"),
         ("rtmp://host/live/key swfUrl=x", "rtmp://host/live"),
     ],
 )
