@@ -12,6 +12,8 @@ from signals import RATE, cut, push_all, to_int16, write_wav
 
 import ubmfast
 from ubmfast import ChannelSegmenter, Overlap, Turn
+from ubmfast.audio.source import Layout
+from ubmfast.stream.feed import Feed
 from ubmfast.stream.floor import Edge, Floor
 
 # Who speaks from when to when. The second side has two short replies.
@@ -187,3 +189,10 @@ def test_precise_names_a_channel_and_keeps_its_voice(tracks, voices, campp, tmp_
     assert [turn.speaker for turn in result.turns] == ["SPEAKER_00", "Ben"] * 3 + ["SPEAKER_00"]
     assert bank.identify(result.voiceprints["Ben"]).name == "Ben"
     assert result.voiceprints["Ben"].model == campp.fingerprint
+
+
+def test_a_feed_says_once_that_its_channels_are_one_mix(tracks):
+    for call, n_notices in ((leaking(tracks, -10), 0), (leaking(tracks, 0, 0), 1)):
+        feed = Feed(ChannelSegmenter)
+        found = [record for item in (Layout(RATE, 2), *np.split(call, 24)) for record in feed.take(item)]
+        assert sum(isinstance(record, ubmfast.Notice) for record in found) == n_notices

@@ -79,7 +79,7 @@ class CrosstalkGate:
     @property
     def hears_one_mix(self) -> bool:
         """Whether there has been sound, and it was about as loud on every channel."""
-        return self.n_frames >= 5 * PERIOD and self.peaks.max() > SILENCE // 2 and not self.were_apart
+        return not self.were_apart and self.n_frames >= 5 * PERIOD and bool(self.peaks.max() > SILENCE // 2)
 
     def state(self) -> tuple[list[int], dict[str, Levels]]:
         return [self.n_frames, self.were_apart], {name: getattr(self, name).copy() for name in ARRAYS}

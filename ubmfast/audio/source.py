@@ -21,7 +21,7 @@ class AudioError(ValueError):
 class Notice:
     """Something happened to the input. `seconds` of silence stand in for what was lost, if its length is known."""
 
-    kind: str  # gap, corrupt, jump, format, program, disconnected, no_audio, reconnected or restart
+    kind: str  # gap, corrupt, jump, format, channels, program, disconnected, no_audio, reconnected or restart
     detail: str
     seconds: float = 0.0
     time: float = 0.0  # in the stream; set by whoever keeps its clock

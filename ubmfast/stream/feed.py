@@ -188,6 +188,9 @@ class Feed:
             elif isinstance(record, Content):
                 self._hears_on_air = record
             found += self._note(record) if isinstance(record, Notice) else reported.news([record])
+        if self._hears_speech and not self.notices["channels"] and getattr(self.segmenter, "hears_one_mix", False):
+            detail = "all channels carry the same sound, so they do not tell the speakers apart"
+            found += self._note(Notice("channels", detail, time=self.time))
         # The segmenter does not say again that speech has started if, to it, speech never stopped.
         is_due = self.time >= reported.until + self._latency and self._silent_for < SHORTEST_REMAINDER
         if self._hears_speech and reported.turn_start is None and is_due:
