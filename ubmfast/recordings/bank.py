@@ -111,7 +111,7 @@ class SpeakerBank(Gallery):
         models = [voice.model for _, heard in found for voice in heard]
         model = next((model for model in reversed(models) if model in known), models[-1])
         clips = [(origin, voice) for origin, heard in found for voice in heard if voice.model == model]
-        return misfits(self._models[model].space, name, known.get(model), clips)
+        return misfits(self._models[model], name, known.get(model), clips)
 
     def _voiceprints(self, audio: Audio | Voiceprint, sample_rate: int | None, alone: bool = False) -> list[Voiceprint]:
         """The voice model's comes last."""

@@ -114,7 +114,7 @@ def voiceprints(
         live = _hear(heard, source.items, is_file(audio))
         if alone:
             offline = relabel(live, heard, settings, SpeakerCount(), None)
-            check_one_voice((voice_model or model).space, offline.voiceprints)
+            check_one_voice(voice_model or model, offline.voiceprints)
         found = [sum(live.voiceprints.values(), Voiceprint(np.zeros(VOICE), 0.0, fingerprint(model)))]
         if voice_model and heard.spool:
             vector = as_one_voice(heard.steps, heard.spool, voice_model)
