@@ -104,7 +104,7 @@ def test_a_record_that_cannot_be_used_is_left_alone(tmp_path, content, message):
 
 
 def test_a_full_disk_holds_events_back_and_loses_none(tmp_path, monkeypatch):
-    monkeypatch.setattr(recording, "MARK_EVERY", 0.01)
+    monkeypatch.setattr(recording, "RETRY", 0.01)
     published = []
     with closing(Recorder(tmp_path, published.extend)) as recorder:
 

@@ -15,7 +15,8 @@ from ubmfast.serve.alarms import Alarms
 from ubmfast.serve.record import Batch, Fields, Record, Renaming, Selection, Slot
 
 GATHER = 0.03  # seconds for which events are gathered into one transaction
-MARK_EVERY = 2.0  # seconds between transactions while no event comes
+MARK_EVERY = 0.5  # seconds that a feed's mark may wait while no event comes
+RETRY = 2.0  # seconds
 RESERVE = 256 << 10  # bytes
 MOST_UNSAVED = 100_000  # events held in memory while the disk is full; about 50 MB
 
@@ -152,7 +153,7 @@ class Recorder:
         try:
             self._record.write(self.unsaved)
         except sqlite3.Error as error:
-            self._retry_at = time.monotonic() + MARK_EVERY
+            self._retry_at = time.monotonic() + RETRY
             self.dropped += max(0, len(self.unsaved.events) - MOST_UNSAVED)
             del self.unsaved.events[:-MOST_UNSAVED]
             alarms = self.alarms.set("record", True, f"the record cannot be written ({error})", time.time())

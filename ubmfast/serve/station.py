@@ -22,7 +22,7 @@ from ubmfast.serve.sound import CLIP, Clips, Sound
 from ubmfast.stream.events import Change, Content, Event, Speech, Turn, is_label
 from ubmfast.stream.feed import Feed, Saved
 
-MARK_EVERY = 1.5  # seconds; the most that a kill takes off an open turn, besides the latency
+MARK_EVERY = 1.4  # seconds; about the most that a kill takes off an open turn, besides the latency
 RESTART_AFTER = 10.0  # seconds after a failure of its own
 PAUSE = 2.5  # seconds after its end, besides the latency, by which a turn is reported
 # Seconds without audio after which a feed counts as cut off, though its receiver has not said so. A network's
