@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
+from functools import partial
 
 from ubmfast.models.encoder import Encoder
 from ubmfast.models.files import load_model
@@ -94,9 +95,7 @@ class Box:
                 station.close()
             self.recorder.flush()
             self.save(self.stations.values())
-            deadline = (
-                time.monotonic() + 1
-            )  # it is better to leave FFmpeg before Python ends, but not worth a long wait
+            deadline = time.monotonic() + 1  # for the receivers to leave FFmpeg before Python ends
             for each in self._inputs.values():
                 each.join(deadline - time.monotonic())
 
@@ -104,7 +103,7 @@ class Box:
         for station in stations:
             self._saved_at[station.config.name] = time.monotonic()
             if saved := station.capture():
-                self._attempt("a state cannot be saved", lambda: station.hearing.save(saved))  # noqa: B023
+                self._attempt("a state cannot be saved", partial(station.hearing.save, saved))
 
     def _has_ended(self, name: str) -> bool:
         return not self._inputs[inputs.address(self.stations[name].config)].thread.is_alive()
@@ -123,9 +122,8 @@ class Box:
                 self._inputs.pop(key).cancel()
         for name, hearing in hearings.items():
             mark, key = self.recorder.mark(name) or {}, inputs.address(hearing.config)
-            stations[name] = Station(
-                hearing, hearing.resume(mark.get("feed")), mark.get("alarms", {}), self.recorder.add
-            )
+            feed = hearing.resume(mark.get("feed"))
+            stations[name] = Station(hearing, feed, mark.get("alarms", {}), self.recorder.add)
             if key not in self._inputs:
                 self._inputs[key] = Input(hearing.config, self._tuning or inputs.tune)
             self._inputs[key].add(stations[name])
