@@ -118,10 +118,9 @@ cdef inline void add_int16_stereo(const int16_t* samples, Py_ssize_t n, const fl
     """The commonest format of all. `n` is at least LANES, and the last vector may overlap the one before."""
     cdef Py_ssize_t v, i
     cdef float left = signs[0] / 65536, right = signs[1] / 65536
-    for v in range(n // 16):  # a small push is over before the processor sees where it is reading
-        prefetch(samples + 32 * v)
     for v in range((n + LANES - 1) // LANES):
         i = min(v * LANES, n - LANES)
+        prefetch(samples + 2 * i + 2048)  # a page ahead, where the processor's own prefetching stops
         store(mono + i, left_of(samples + 2 * i) * splat(left) + right_of(samples + 2 * i) * splat(right))
 
 

@@ -3,13 +3,14 @@
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
-from simd cimport KERNEL, LANES, PER_WIDEST, WIDEST, copy_floats, fold, load, splat, store, transpose, vec
+from simd cimport KERNEL, LANES, PER_WIDEST, REGISTERS, WIDEST, copy_floats, fold, load, splat, store, transpose, vec
 
 
 cdef enum:
     RUNS = 5 - 3 * (4 // LANES)  # in flight: five, or two where each takes four vectors
-    STRETCH = 160  # outputs that each lane of `decimate` makes at a time
+    STRETCH = 80  # outputs that each lane of `decimate` makes at a time
     LEAST_STRETCH = 16
+    CHAINS = REGISTERS // 2  # sums in flight
 
 
 cdef struct Filter:
@@ -129,8 +130,8 @@ cdef inline void decimate_by(
     Py_ssize_t down, const Filter* bank, const float* samples, Py_ssize_t stretch, float* out, vec* columns
 ) noexcept nogil:
     cdef vec tile[LANES]
-    cdef vec sums[8]
-    cdef vec results[2 * LANES]
+    cdef vec sums[CHAINS]
+    cdef vec results[WIDEST]
     cdef vec weight
     cdef const float* first
     cdef const float* inputs
@@ -141,17 +142,17 @@ cdef inline void decimate_by(
         transpose(tile)
         for lane in range(LANES):
             columns[block * LANES + lane] = tile[lane]
-    for block in range(stretch // 8):
-        for i in range(8):
+    for block in range(stretch // CHAINS):
+        for i in range(CHAINS):
             sums[i] = splat(0)
-        first = <const float*>(columns + 8 * block * down)
+        first = <const float*>(columns + CHAINS * block * down)
         for k in range(bank.n_weights):
             inputs, weight = first + bank.places[k], splat(bank.weights[k])
-            for i in range(8):
+            for i in range(CHAINS):
                 sums[i] += load(inputs + i * down * LANES) * weight
-        for i in range(8):
+        for i in range(CHAINS):
             results[n_ready + i] = sums[i]
-        n_ready += 8
+        n_ready += CHAINS
         if n_ready >= LANES:
             for k in range(n_ready // LANES):
                 for lane in range(LANES):
