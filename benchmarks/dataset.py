@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ubmfast import Turn
+from ubmfast import Turn, VoiceModel, load_voice_model
 from ubmfast.audio.folders import find_audio
 from ubmfast.audio.opening import open_audio
 from ubmfast.audio.pcm import to_mono
@@ -64,3 +65,17 @@ def dev_speakers() -> dict[str, NDArray[np.int16]]:
     """Each speaker's files, end to end."""
     speakers = sorted(folder("dev/speakers").iterdir())
     return {speaker.name: np.concatenate([decode(path) for path in find_audio(speaker)]) for speaker in speakers}
+
+
+def situation(name: str) -> list[Programme]:
+    """One of the sets that cases/situations.py makes, which is run the first time."""
+    made = Path(os.environ.get("UBMFAST_SITUATIONS", CACHE / "situations"))
+    if not made.is_dir():
+        subprocess.run([sys.executable, DATA.parent / "cases" / "situations.py", made], check=True)
+    paths = find_audio(made / name)
+    return [Programme(decode(path), read_rttm(path.with_suffix(".rttm"))[path.stem]) for path in paths]
+
+
+def voice_model() -> VoiceModel:
+    """The default one, or the file in UBMFAST_VOICE_MODEL."""
+    return load_voice_model(os.environ.get("UBMFAST_VOICE_MODEL"))

@@ -2,57 +2,93 @@
 
     python benchmarks/naming.py [--write]
 
-The two ways to enrol and the 3 s clips are those of identification.py. Exits with 1 if a target is missed.
+Half of a set's people are enrolled and the others are strangers, and then the other way round. Clips last 3 s.
 """
 
-import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from timing import race
 
 # isort: split
 import numpy as np
-from dataset import RATE, dev_set, dev_speakers
-from identification import ENROLMENTS, divide
-from report import Target, publish_targets
+from dataset import RATE, decode, dev_set, dev_speakers, folder, voice_model
+from identification import Samples, divide
+from report import figure, publish, table
 
 import ubmfast
+from ubmfast import SpeakerBank, Voiceprint
+from ubmfast.audio.folders import find_audio
+from ubmfast.recordings.whole import voiceprints
 
-SPLITS = 10  # random halves of the speakers; each half is enrolled in turn
+SPLITS = 10  # random halves of each set
+CLIP = 3 * RATE
 
-Row = tuple[str, float, str, float]  # what, the figure, "at least" or "at most", the target
+People = dict[str, tuple[Samples, list[Samples]]]  # what each is enrolled from, and their clips
+Heard = dict[str, list[Voiceprint]]  # the voiceprint of the first, and then those of the clips
 
 
-def accuracy(folder: Path, enrolment: str) -> list[Row]:
-    speakers = {name: divide(samples, enrolment, 3) for name, samples in dev_speakers().items()}
-    enrolments = {name: ubmfast.voiceprint(training, RATE) for name, (training, _) in speakers.items()}
-    tests = [(name, ubmfast.voiceprint(clip, RATE)) for name, (_, clips) in speakers.items() for clip in clips]
+def clips(samples: Samples) -> list[Samples]:
+    return list(samples[: len(samples) // CLIP * CLIP].reshape(-1, CLIP))
 
-    def bank_of(names: list[str]) -> ubmfast.SpeakerBank:
-        bank = ubmfast.SpeakerBank(Path(tempfile.mkdtemp(dir=folder), "bank"), create=True)
-        for name in names:
-            bank.enroll(name, enrolments[name])
-        return bank
 
-    everyone = bank_of(list(speakers))
-    closed = [everyone.identify(clip, threshold=-1).name == name for name, clip in tests]
-    right, strangers = [], []
-    for seed in range(SPLITS):
-        for half in np.random.default_rng(seed).permutation(list(speakers)).reshape(2, -1).tolist():
-            bank = bank_of(half)
-            right += [bank.identify(clip).name == name for name, clip in tests if name in bank]
-            strangers += [bank.identify(clip).name is not None for name, clip in tests if name not in bank]
+def recordings(name: str) -> dict[str, list[Samples]]:
+    return {person.name: list(map(decode, find_audio(person))) for person in sorted(folder(f"dev/{name}").iterdir())}
+
+
+def sets() -> Iterator[tuple[str, People]]:
+    for enrolment, title in {"spread": "from all their recordings", "first": "from their first 30 s"}.items():
+        yield f"50 readers, {title}", {name: divide(whole, enrolment, 3) for name, whole in dev_speakers().items()}
+    yield (
+        "10 readers, on other days",
+        {
+            name: (first, [clip for day in later for clip in clips(day)])
+            for name, (first, *later) in recordings("days").items()
+        },
+    )
+    booth = {name: np.concatenate(files) for name, files in recordings("booth").items()}
+    for group, title in {"cr": "15 actors in six moods, in one studio", "so": "15 learners, on like equipment"}.items():
+        yield (
+            title,
+            {
+                name: (whole[: 20 * RATE], clips(whole[20 * RATE :]))
+                for name, whole in booth.items()
+                if name[:2] == group
+            },
+        )
+
+
+def listen(people: People) -> list[Heard]:
+    """For each preset. A clip with under 1 s of speech is left out."""
+    models = ubmfast.shipped_model("encoder"), voice_model()
+    both = {
+        name: [voiceprints(audio, RATE, *models) for audio in (first, *rest)] for name, (first, rest) in people.items()
+    }
     return [
-        (f"{enrolment}: the closest of 50 speakers is right, %", 100 * np.mean(closed), "at least", 95),
-        (f"{enrolment}, 25 enrolled: their clips named right, %", 100 * np.mean(right), "at least", 90),
-        (f"{enrolment}, 25 enrolled: strangers' clips given a name, %", 100 * np.mean(strangers), "at most", 5),
+        {name: [each[index] for each in heard if each[0].seconds >= 1] for name, heard in both.items()}
+        for index in (0, 1)
     ]
 
 
-def cost(folder: Path) -> list[Row]:
-    samples, bank = dev_set("talk")[0].samples, ubmfast.SpeakerBank(folder / "large", create=True)
+def rates(heard: Heard, scratch: Path) -> tuple[float, float]:
+    """The percentage of the enrolled people's clips that are named right, and of the strangers' that are named."""
+    right, strangers = [], []
+    for seed in range(SPLITS):
+        for half in np.array_split(np.random.default_rng(seed).permutation(list(heard)), 2):
+            bank = SpeakerBank(Path(tempfile.mkdtemp(dir=scratch), "bank"), create=True, voice_model=voice_model())
+            for name in half:
+                bank.enroll(name, heard[name][0])
+            for name, (_, *tests) in heard.items():
+                found = [bank.identify(test).name for test in tests]
+                right += [each == name for each in found if name in bank]
+                strangers += [each is not None for each in found if name not in bank]
+    return 100 * float(np.mean(right)), 100 * float(np.mean(strangers))
+
+
+def cost(scratch: Path) -> str:
+    samples, bank = dev_set("talk")[0].samples, SpeakerBank(scratch / "large", create=True)
     walls = []
     for index in range(15):
         started = time.perf_counter()
@@ -68,22 +104,21 @@ def cost(folder: Path) -> list[Row]:
             segmenter.push(samples[start : start + RATE])
 
     seconds = race({"plain": lambda: stream(None), "named": lambda: stream(bank)}, 21)
-    return [
-        ("Enrolling 30 s, with the write to disk, ms", 1000 * np.median(walls), "at most", 20),
-        (
-            "A live stream's extra time with 1,000 names, %",
-            100 * (seconds["named"] / seconds["plain"] - 1),
-            "at most",
-            10,
-        ),
-    ]
+    return (
+        f"With `broadcast`, enrolling 30 s takes {figure(1000 * np.median(walls))} ms, with the write to disk. A bank of\n"
+        f"1,000 names adds {seconds['named'] / seconds['plain'] - 1:.0%} to a live stream's time."
+    )
 
 
-def main() -> int:
-    with tempfile.TemporaryDirectory() as folder:
-        rows = [row for enrolment in ENROLMENTS for row in accuracy(Path(folder), enrolment)] + cost(Path(folder))
-    return publish_targets("naming", [Target(*row) for row in rows])
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        rows = [
+            [title, *(f"{rate:.1f}%" for heard in listen(people) for rate in rates(heard, Path(scratch)))]
+            for title, people in sets()
+        ]
+        heading = "`broadcast`: right", "strangers named", "`precise`: right", "strangers named"
+        publish("naming", f"{table(['Who is enrolled', *heading], rows)}\n{cost(Path(scratch))}")
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

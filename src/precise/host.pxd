@@ -36,7 +36,7 @@ cdef inline VoiceSpace space_of(const VoiceModel* model) noexcept nogil:
     cdef VoiceSpace space
     memset(&space, 0, sizeof(space))
     space.width, space.noise, space.growth = model.width, model.noise, 0.01
-    space.threshold = max(of_the_way(model, 0.5), model.strangers + 3 * model.spread)
+    space.threshold = max(of_the_way(model, 0.525), model.strangers + 3 * model.spread)
     space.near, space.shared = model.strangers + 1.2 * model.spread, model.strangers + 0.5 * model.spread
     return space
 
