@@ -368,13 +368,14 @@ cdef int answer(void* context, const float* samples, size_t count, float* vector
         return asking.failure is not None
 
 
-def group(float[:, ::1] dots, float[:, ::1] handovers, const float[:, ::1] facts, rule, Py_ssize_t most):
+def group(float[:, :, ::1] matrices, const float[:, ::1] facts, rule, Py_ssize_t most):
     cdef Py_ssize_t i, n = facts.shape[0]
-    if not 0 < n == dots.shape[0] == dots.shape[1] == handovers.shape[0] == handovers.shape[1] or facts.shape[1] != 4:
+    if not (0 < n == matrices.shape[1] == matrices.shape[2] and matrices.shape[0] == 3 and facts.shape[1] == 4):
         raise ValueError("these shapes do not fit each other")
     scratch = Owner()
     cdef grouping.Grouping found
-    found.n, found.dots, found.handovers = n, &dots[0, 0], &handovers[0, 0]
+    found.n, found.dots = n, &matrices[0, 0, 0]
+    found.handovers, found.dissents = &matrices[1, 0, 0], &matrices[2, 0, 0]
     found.groups = <grouping.Group*>scratch.floats(n * sizeof(grouping.Group) // sizeof(float))
     found.rule.noise, found.rule.same, found.rule.slack, found.rule.coherence = rule
     for i in range(n):

@@ -53,7 +53,7 @@ def plain_grouping(vectors):
 def test_grouping_follows_the_plain_rule(seed):
     rng = np.random.default_rng(seed)
     vectors = excerpts(rng, rng.integers(4, size=16), shared=0.1 * seed, width=16) * rng.uniform(0.4, 1.5, (16, 1))
-    found = Grouper(RULE).speakers(np.float32(vectors), SpeakerCount())
+    found = Grouper(np.float32(vectors), RULE).speakers(SpeakerCount())
     assert list(found) == list(plain_grouping(vectors))
 
 
@@ -84,22 +84,22 @@ def test_the_best_speakers_beat_every_other_path(rng):
 @pytest.mark.parametrize("shared", [0.0, 0.5])
 def test_people_stay_apart_however_much_their_line_shares(rng, shared):
     who = np.repeat(np.arange(18) % 3, 2)
-    assert list(Grouper(RULE).speakers(excerpts(rng, who, shared), SpeakerCount())) == list(who)
+    assert list(Grouper(excerpts(rng, who, shared), RULE).speakers(SpeakerCount())) == list(who)
 
 
 def test_a_number_of_speakers_parts_two_voices_and_not_a_stray_piece(rng):
     who = np.repeat(np.arange(12) % 2, 3)
     vectors = np.vstack([excerpts(rng, who, shared=0.8), 0.3 * excerpts(rng, [0])])
-    assert len(set(Grouper(RULE).speakers(vectors[:-1], SpeakerCount()))) == 1
-    assert list(compact(Grouper(RULE).speakers(vectors[:-1], SpeakerCount(2, 2)))) == list(who)
-    assert list(compact(Grouper(RULE).speakers(vectors, SpeakerCount(2, 2)))[:-1]) == list(who)
+    assert len(set(Grouper(vectors[:-1], RULE).speakers(SpeakerCount()))) == 1
+    assert list(compact(Grouper(vectors[:-1], RULE).speakers(SpeakerCount(2, 2)))) == list(who)
+    assert list(compact(Grouper(vectors, RULE).speakers(SpeakerCount(2, 2)))[:-1]) == list(who)
 
 
 def test_grouping_in_blocks_finds_people_across_them(rng, monkeypatch):
     monkeypatch.setattr(grouping, "FIRST_BLOCK", 40)
     monkeypatch.setattr(grouping, "BLOCK", 32)
     who = np.repeat(np.arange(150) % 7, 4)
-    assert list(compact(Grouper(RULE).speakers(excerpts(rng, who), SpeakerCount()))) == list(who)
+    assert list(compact(Grouper(excerpts(rng, who), RULE).speakers(SpeakerCount()))) == list(who)
 
 
 @both_presets

@@ -45,6 +45,14 @@ def test_it_finds_the_bulletins_speakers(bulletin, truth, campp, offline):
     assert (score.f1, score.der < 3) == (1, True)
 
 
+@pytest.mark.parametrize("offline", [False, True])
+@pytest.mark.parametrize("second", [0, 2])
+def test_two_voices_are_told_apart_from_one_excerpt_each(bulletin, truth, campp, offline, second):
+    """The voice model finds these excerpts rather alike, and the encoder, which hears more, does not."""
+    samples = np.concatenate([cut(bulletin, truth[5]), cut(bulletin, truth[second])])
+    assert len(ubmfast.segment(samples, RATE, voice_model=campp, offline=offline).speaking_time) == 2
+
+
 def test_two_people_on_one_telephone_line_are_told_apart(bulletin, truth, campp):
     line = signal.sosfilt(signal.butter(6, (300, 3400), "band", fs=RATE, output="sos"), bulletin[: 45 * RATE])
     assert ubmfast.score(truth[:5], ubmfast.segment(line, RATE, voice_model=campp, offline=True).turns).der < 5

@@ -2,7 +2,8 @@
 
 No fixed threshold suits every recording, so each pair has a bar of its own. It is higher where a group's members are
 very alike, as on one microphone or line, and where the two groups take turns, as people in conversation do. It is
-lower where little of one was heard, because the likeness is then a rough guess.
+lower where little of one was heard, because the likeness is then a rough guess, unless a second witness disagrees: in
+`precise` that is the encoder, which has heard all of the pieces that the voice model heard excerpts of.
 """
 
 from libc.math cimport INFINITY, sqrtf
@@ -13,6 +14,7 @@ from arena cimport Arena, take, take_floats
 
 cdef extern from *:
     const float TURN_TAKING "0.1f"  # added to the bar of groups that follow each other as often as chance would have it
+    const float DISSENT "1.f"  # added for each unit of the witness's, in so far as the likeness is noise
     const float USUAL_WEIGHT "10.f"  # the say of the usual coherence in a group's own, in pairs of seconds
     const float SHORT_EASE "0.25f"  # keeps the bar of a very short voice finite
 
@@ -40,6 +42,7 @@ cdef struct Grouping:
     Py_ssize_t n, n_groups
     float* dots  # (n, n) between the voices' sums
     float* handovers  # (n, n), symmetric: how often one followed the other
+    float* dissents  # (n, n) how far the witness's likeness falls short of doubtful, times both masses
     Group* groups
     Rule rule
     bint forced  # whether there are too many groups, so that bars no longer count
@@ -47,6 +50,7 @@ cdef struct Grouping:
 
 cdef inline void init(Grouping* self, Arena* arena, int64_t capacity, Rule rule) noexcept nogil:
     self.dots, self.handovers = take_floats(arena, capacity * capacity), take_floats(arena, capacity * capacity)
+    self.dissents = take_floats(arena, capacity * capacity)
     self.groups, self.rule = <Group*>take(arena, capacity * sizeof(Group)), rule
 
 
@@ -65,10 +69,12 @@ cdef inline float bar(const Grouping* self, Py_ssize_t a, Py_ssize_t b) noexcept
     cdef float between = self.handovers[a * self.n + b], count = one.count + other.count
     cdef float within = (self.handovers[a * self.n + a] + self.handovers[b * self.n + b]) / 2
     cdef float by_chance = (between + within) * 2 * one.count * other.count / (count * (count - 1))
+    cdef float shorter = min(one.size, other.size)
+    cdef float dissent = max(self.dissents[a * self.n + b], <float>0) / (one.mass * other.mass + <float>1e-12)
     return (
         self.rule.same + max(one.tightness, other.tightness) - sqrtf(self.rule.coherence)
         + TURN_TAKING * ((between + <float>0.5) / (by_chance + 1) - <float>0.5)
-        - self.rule.slack / (min(one.size, other.size) + SHORT_EASE)
+        - self.rule.slack / (shorter + SHORT_EASE) + DISSENT * dissent * self.rule.noise / (shorter + self.rule.noise)
     )
 
 
@@ -109,6 +115,7 @@ cdef inline void join(Grouping* self, Py_ssize_t kept, Py_ssize_t gone) noexcept
     one.mass, one.squares, one.count = one.mass + other.mass, one.squares + other.squares, one.count + other.count
     pool(self.dots, self.n, kept, gone)
     pool(self.handovers, self.n, kept, gone)
+    pool(self.dissents, self.n, kept, gone)
     measure(self, kept)
     self.n_groups -= 1
     for i in range(self.n):
@@ -140,7 +147,7 @@ cdef inline void join_down_to(Grouping* self, Py_ssize_t least) noexcept nogil:
 
 
 cdef inline void group(Grouping* self, Py_ssize_t most) noexcept nogil:
-    """Give each of the `n` voices its leader. Both matrices are used up."""
+    """Give each of the `n` voices its leader. The matrices are used up."""
     cdef Py_ssize_t a
     self.n_groups, self.forced = self.n, False
     for a in range(self.n):

@@ -10,10 +10,11 @@ from libc.string cimport memcpy, memset
 
 cimport packs
 from arena cimport Arena, take, take_floats
-from broadcast.voices cimport VOICE, absorb
+from broadcast.voices cimport VOICE, absorb, copy
 from finite cimport FOREVER, LARGEST
 from kernels cimport grouping
 from kernels.grouping cimport Group, Grouping, Rule
+from names.likeness cimport Terms, VoiceSpace, likeness, terms_of
 from packs cimport Pack
 from simd cimport dot_product
 
@@ -27,8 +28,11 @@ cdef enum:
 
 cdef struct Excerpts:
     Py_ssize_t n, width, most_speakers
+    const VoiceSpace* encoder
+    float sure  # the encoder's likeness at which one piece in two is the speaker's
     float* voiceprints  # (CAPACITY, width) by the voice model
-    float* voices  # (CAPACITY, VOICE) by the encoder, of all the speech that went with each
+    float* pieces  # (CAPACITY, VOICE) by the encoder, of the piece that each was cut from,
+    float* voices  # and of all the speech that went with it
     float* masses  # with `squares`, as a Group has them
     float* squares
     int64_t* previous  # the excerpt heard just before each, or NONE
@@ -39,19 +43,24 @@ cdef struct Excerpts:
     int64_t latest
     # Derived from those:
     float* dots  # (CAPACITY, CAPACITY) between the voiceprints
+    float* dissents  # and as a Grouping has them
+    Terms* terms  # of the pieces
     Grouping speakers
 
 
-cdef inline void init(Excerpts* self, Arena* arena, Py_ssize_t width, Rule rule, Py_ssize_t most) noexcept nogil:
+cdef inline void init(
+    Excerpts* self, Arena* arena, Py_ssize_t width, Rule rule, Py_ssize_t most, const VoiceSpace* encoder, float sure
+) noexcept nogil:
     """`most` is the greatest number of speakers, or 0 for any."""
-    self.width, self.most_speakers, self.latest = width, most, NONE
+    self.width, self.most_speakers, self.latest, self.encoder, self.sure = width, most, NONE, encoder, sure
+    self.pieces, self.terms = take_floats(arena, CAPACITY * VOICE), <Terms*>take(arena, CAPACITY * sizeof(Terms))
     self.voiceprints, self.voices = take_floats(arena, CAPACITY * width), take_floats(arena, CAPACITY * VOICE)
     self.masses, self.squares = take_floats(arena, CAPACITY), take_floats(arena, CAPACITY)
     self.reported, self.waiting = take_floats(arena, CAPACITY), take_floats(arena, CAPACITY)
     self.previous = <int64_t*>take(arena, CAPACITY * sizeof(int64_t))
     self.last_pieces = <int64_t*>take(arena, CAPACITY * sizeof(int64_t))
     self.labels = <int64_t*>take(arena, CAPACITY * sizeof(int64_t))
-    self.dots = take_floats(arena, CAPACITY * CAPACITY)
+    self.dots, self.dissents = take_floats(arena, CAPACITY * CAPACITY), take_floats(arena, CAPACITY * CAPACITY)
     grouping.init(&self.speakers, arena, CAPACITY, rule)
 
 
@@ -65,6 +74,7 @@ cdef inline void exchange(Excerpts* self, Pack* pack, int64_t n_pieces) noexcept
     packs.counters(pack, "last_pieces", self.last_pieces, self.n, n_pieces)
     packs.integer(pack, "latest", &self.latest, NONE, self.n - 1)
     packs.floats(pack, "voiceprints", self.voiceprints, self.n * self.width, 1e3)
+    packs.floats(pack, "pieces", self.pieces, self.n * VOICE, 1e6)
     packs.floats(pack, "voices", self.voices, self.n * VOICE, 1e6)
     packs.floats(pack, "masses", self.masses, self.n, 1e6)
     packs.floats(pack, "squares", self.squares, self.n, LARGEST)
@@ -90,8 +100,15 @@ cdef inline Py_ssize_t speaker_of(const Excerpts* self, Py_ssize_t i) noexcept n
 
 
 cdef inline void compare(Excerpts* self, Py_ssize_t i) noexcept nogil:
-    cdef Py_ssize_t j
+    """Bring what is derived up to date with one excerpt."""
+    cdef Py_ssize_t j, a, b
+    cdef float alike
+    self.terms[i] = terms_of(self.encoder, self.pieces + i * VOICE)
     for j in range(self.n):
+        a, b = min(i, j), max(i, j)  # one order, so that a state that is restored rounds as the stream did
+        alike = likeness(self.encoder, self.pieces + a * VOICE, self.terms[a], self.pieces + b * VOICE, self.terms[b])
+        self.dissents[a * CAPACITY + b] = (self.sure - alike) * self.masses[a] * self.masses[b]
+        self.dissents[b * CAPACITY + a] = self.dissents[a * CAPACITY + b]
         self.dots[i * CAPACITY + j] = dot_product(voiceprint_at(self, i), voiceprint_at(self, j), self.width)
         self.dots[j * CAPACITY + i] = self.dots[i * CAPACITY + j]
 
@@ -103,6 +120,7 @@ cdef inline void regroup(Excerpts* self) noexcept nogil:
     memset(self.speakers.handovers, 0, n * n * sizeof(float))
     for i in range(n):
         memcpy(self.speakers.dots + i * n, self.dots + i * CAPACITY, n * sizeof(float))
+        memcpy(self.speakers.dissents + i * n, self.dissents + i * CAPACITY, n * sizeof(float))
         group = &self.speakers.groups[i]
         group.mass, group.squares, group.count, group.crowding = self.masses[i], self.squares[i], 1, 0
         if self.previous[i] != NONE:
@@ -130,6 +148,7 @@ cdef inline void pool(Excerpts* self, Py_ssize_t kept, Py_ssize_t gone) noexcept
         voiceprint_at(self, kept)[d] = gain * (voiceprint_at(self, kept)[d] + voiceprint_at(self, gone)[d])
     self.masses[kept] = gain * (self.masses[kept] + self.masses[gone])
     self.squares[kept] = gain * gain * (self.squares[kept] + self.squares[gone])
+    absorb(self.pieces + kept * VOICE, self.pieces + gone * VOICE, LONGEST_SUM)
     absorb(self.voices + kept * VOICE, self.voices + gone * VOICE, LONGEST_SUM)
     if self.reported[gone] > self.reported[kept]:
         self.labels[kept] = self.labels[gone]
@@ -157,14 +176,18 @@ cdef inline Py_ssize_t make_room(Excerpts* self, Py_ssize_t spared) noexcept nog
     return gone
 
 
-cdef inline Py_ssize_t add(Excerpts* self, const float* voiceprint, int64_t piece, Py_ssize_t spared) noexcept nogil:
+cdef inline Py_ssize_t add(
+    Excerpts* self, const float* voiceprint, const float* voice, int64_t piece, Py_ssize_t spared
+) noexcept nogil:
     """Returns its place. The excerpt at `spared` keeps its own."""
     cdef Py_ssize_t i = self.n if self.n < CAPACITY else make_room(self, spared)
     self.n = max(self.n, i + 1)
     memcpy(voiceprint_at(self, i), voiceprint, self.width * sizeof(float))
     memset(self.voices + i * VOICE, 0, VOICE * sizeof(float))
+    copy(self.pieces + i * VOICE, voice)
+    self.squares[i] = dot_product(voiceprint, voiceprint, self.width)
+    self.masses[i] = sqrtf(self.squares[i])
     compare(self, i)
-    self.squares[i], self.masses[i] = self.dots[i * CAPACITY + i], sqrtf(self.dots[i * CAPACITY + i])
     self.labels[i], self.reported[i], self.waiting[i], self.last_pieces[i] = NONE, 0, 0, piece
     self.previous[i], self.latest = self.latest, i
     regroup(self)

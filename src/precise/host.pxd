@@ -29,7 +29,7 @@ cdef inline float of_the_way(const VoiceModel* model, float share) noexcept nogi
 
 cdef inline Rule rule_of(const VoiceModel* model) noexcept nogil:
     cdef float coherence = EXCERPT_SECONDS / (EXCERPT_SECONDS + model.noise)
-    return Rule(model.noise, of_the_way(model, 0.76), 0.6 * (1 - model.strangers), coherence)
+    return Rule(model.noise, of_the_way(model, 0.72), 0.6 * (1 - model.strangers), coherence)
 
 
 cdef inline VoiceSpace space_of(const VoiceModel* model) noexcept nogil:

@@ -39,9 +39,8 @@ cdef struct Guess:  # the encoder's, at one piece
 
 cdef struct Referee:
     const VoiceModel* model
-    const VoiceSpace* encoder_space
     const Turns* turns
-    float share, sure, step_seconds
+    float share, step_seconds
     Sound sound
     Excerpts excerpts
     int64_t n_pieces
@@ -65,11 +64,11 @@ cdef inline void init(
     Referee* self, Arena* arena, const VoiceModel* model, const VoiceSpace* encoder_space, const Turns* output,
     float share, float sure, Py_ssize_t most_speakers, Py_ssize_t n_frames, Py_ssize_t hop,
 ) noexcept nogil:
-    """`sure` is the encoder's likeness at which one piece in two is the speaker's. `n_frames` may be undecided."""
-    self.model, self.encoder_space, self.turns, self.share, self.sure = model, encoder_space, output, share, sure
+    """`n_frames` is the most that may be heard and not yet decided."""
+    self.model, self.turns, self.share = model, output, share
     self.current, self.credit, self.step_seconds = NONE, FIRST_CREDIT, <float>(2 * STEP * hop) / HOST_RATE
     sound.init(&self.sound, arena, n_frames, hop)
-    excerpts.init(&self.excerpts, arena, model.width, host.rule_of(model), most_speakers)
+    excerpts.init(&self.excerpts, arena, model.width, host.rule_of(model), most_speakers, encoder_space, sure)
     self.turn, self.answer = take_floats(arena, 2 * model.width), take_floats(arena, model.width)
     self.clip, self.sums = take_floats(arena, EXCERPT_SECONDS * HOST_RATE), take_floats(arena, CAPACITY * VOICE)
     self.scores, self.nearness = take_floats(arena, CAPACITY), take_floats(arena, CAPACITY)
@@ -97,7 +96,7 @@ cdef inline float chance(float log_odds) noexcept nogil:
 cdef inline void score_speakers(Referee* self, const float* voice) noexcept nogil:
     """Each speaker's score is half their whole voice's likeness, and half their nearest excerpt's."""
     cdef const Excerpts* memory = &self.excerpts
-    cdef const VoiceSpace* space = self.encoder_space
+    cdef const VoiceSpace* space = memory.encoder
     cdef const float* other
     cdef Terms terms = terms_of(space, voice)
     cdef Py_ssize_t i, speaker
@@ -130,7 +129,7 @@ cdef inline Guess guess(Referee* self, const float* voice, float seconds) noexce
         if i != best:
             second = max(second, self.scores[i])
     cdef float known = 1 + memory.speakers.groups[best].size / EXCERPT_SECONDS, score = self.scores[best]
-    cdef float doubt = chance((self.sure - score) / 0.08) + 2 * chance((second - score) / 0.07) + 2 / (known * known)
+    cdef float doubt = chance((memory.sure - score) / 0.08) + 2 * chance((second - score) / 0.07) + 2 / (known * known)
     cdef Py_ssize_t speaking = speaker_of(memory, self.current)
     if speaking != NONE and self.scores[speaking] + 0.05 + 0.15 / seconds >= score:  # a change needs a clear lead
         best = speaking
@@ -177,7 +176,7 @@ cdef inline void judge(Referee* self, const float* voice, Py_ssize_t n_steps) no
     n = cut_clip(self, (n_steps - n_heard) // 2, n_heard)  # the middle, since the ends may hold a neighbour
     self.credit -= <float>n / HOST_RATE
     if host.ask(self.model, self.clip, n, self.answer):
-        self.chosen = excerpts.add(&self.excerpts, self.answer, self.n_pieces, self.current)
+        self.chosen = excerpts.add(&self.excerpts, self.answer, voice, self.n_pieces, self.current)
         self.trusted = self.answered = True
 
 

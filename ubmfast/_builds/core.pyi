@@ -79,10 +79,8 @@ class Host:
     @property
     def rule(self) -> tuple[float, float, float, float]: ...
 
-def group(
-    dots: _Float32, handovers: _Float32, facts: _Float32, rule: tuple[float, float, float, float], most: int
-) -> NDArray[np.intp]:
-    """Each voice's leader. `facts` has each one's mass, squares, count and crowding. Both matrices are used up."""
+def group(matrices: _Float32, facts: _Float32, rule: tuple[float, float, float, float], most: int) -> NDArray[np.intp]:
+    """Each voice's leader. It uses up the dots, handovers and dissents. `facts`: mass, squares, count and crowding."""
 
 def best_pieces(voices: _Float32, prices: _Float32, spread: float, longest: int) -> NDArray[np.intp]:
     """For each end, where its last piece starts."""

@@ -1,7 +1,7 @@
 """Grouping a recording's pieces into speakers, by the rule of src/kernels/grouping.pxd."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from ubmfast.native import core
 from ubmfast.offline.steps import Indices
-from ubmfast.speakers.voiceprints import lengths
+from ubmfast.speakers.voiceprints import lengths, likeness_of_rows
 
 FIRST_BLOCK, BLOCK = 256, 2048  # pieces, and then groups, that are compared with each other at once
+NEVER = 1e9  # a bar that no pair clears, so that groups are joined only as far as they must be
 STRAY = 1.5  # the length of a group that may be no more than a cough or a mixture of two voices
 
 Vectors = NDArray[np.floating[Any]]
@@ -57,65 +58,75 @@ def compact(labels: Indices) -> Indices:
     return np.asarray(np.argsort(np.argsort(firsts))[dense])
 
 
-@dataclass(frozen=True)
-class Grouper:
-    """For the vectors of one model. They are given in order of time, since who follows whom is evidence too."""
+@dataclass(frozen=True, eq=False)
+class Witness:
+    """The encoder's opinion of the pieces that a voice model's voiceprints were taken from."""
 
+    rows: Vectors  # from `VoiceSpace.prepare`
+    sure: float  # the likeness at which one pair in two is of one speaker
+
+
+@dataclass(frozen=True, eq=False)
+class Grouper:
+    """Groups one model's vectors. They are in order of time, since who follows whom is evidence too."""
+
+    vectors: Vectors
     rule: Rule
     crowding: Callable[[Vectors], Vectors] | None = None
+    witness: Witness | None = None
 
-    def _join(self, vectors: Vectors, labels: Indices, most: int) -> Indices:
-        """Join the groups that the labels give."""
-        sums, sizes = pool(vectors, labels), lengths(vectors)
-        handovers = np.zeros((len(sums), len(sums)), np.float32)
-        np.add.at(handovers, (labels[:-1], labels[1:]), 1)
+    def _join(self, members: Indices, labels: Indices, most: int) -> Indices:
+        """Join the groups into which the labels put these vectors."""
+        sums, sizes = pool(self.vectors[members], labels), lengths(self.vectors[members])
+        masses, matrices = np.bincount(labels, sizes), np.zeros((3, len(sums), len(sums)), np.float32)
+        dots, handovers, dissents = matrices
+        dots[:] = sums @ sums.T
+        np.add.at(handovers, (np.append(labels[:-1], labels[1:]), np.append(labels[1:], labels[:-1])), 1)
+        if self.witness:
+            rows = pool(self.witness.rows[members] * sizes[:, None], labels)
+            dissents[:] = self.witness.sure * np.outer(masses, masses) - likeness_of_rows(rows, rows)
         crowdings = self.crowding(sums) if self.crowding else np.zeros(len(sums))
-        facts = np.bincount(labels, sizes), np.bincount(labels, sizes**2), np.bincount(labels), crowdings
-        leaders = core.group(
-            sums @ sums.T, handovers + handovers.T, np.stack(facts, 1, dtype=np.float32), self.rule, most
-        )
-        return compact(leaders)[labels]
+        facts = np.stack([masses, np.bincount(labels, sizes**2), np.bincount(labels), crowdings], 1, dtype=np.float32)
+        return compact(core.group(matrices, facts, self.rule, most))[labels]
 
-    def _join_blocks(self, vectors: Vectors, labels: Indices, size: int, most: int) -> Indices:
+    def _join_blocks(self, members: Indices, labels: Indices, size: int, most: int) -> Indices:
         joined, count = labels.copy(), 0
         for first in range(0, labels.max() + 1, size):
-            members = np.flatnonzero((labels >= first) & (labels < first + size))
-            joined[members] = count + self._join(vectors[members], labels[members] - first, most)
-            count = joined[members].max() + 1
+            block = np.flatnonzero((labels >= first) & (labels < first + size))
+            joined[block] = count + self._join(members[block], labels[block] - first, most)
+            count = joined[block].max() + 1
         return joined
 
-    def _join_all(self, vectors: Vectors, most: int) -> Indices:
+    def _join_all(self, members: Indices, most: int) -> Indices:
         """Neighbours in time first, so that time and memory grow no faster than the recording."""
-        labels = np.arange(len(vectors))
-        if len(vectors) > FIRST_BLOCK:
-            labels = self._join_blocks(vectors, labels, FIRST_BLOCK, FIRST_BLOCK)
+        labels = np.arange(len(members))
+        if len(members) > FIRST_BLOCK:
+            labels = self._join_blocks(members, labels, FIRST_BLOCK, FIRST_BLOCK)
         while labels.max() >= BLOCK:
-            labels = self._join_blocks(vectors, labels, BLOCK, BLOCK // 2)
-        return self._join(vectors, labels, most)
+            labels = self._join_blocks(members, labels, BLOCK, BLOCK // 2)
+        return self._join(members, labels, most)
 
-    @property
-    def _heedless(self) -> "Grouper":
-        """One that joins only as far as it is forced to, since no pair clears its bar."""
-        return Grouper(self.rule._replace(same=1e9))
+    def stricter(self, by: float) -> "Grouper":
+        return replace(self, rule=self.rule._replace(same=self.rule.same + by))
 
-    def _halve(self, vectors: Vectors) -> tuple[float, Indices]:
-        """The best parting of one speaker in two, and how much better two voices fit than one."""
-        if len(vectors) < 2:
+    def _halve(self, members: Indices) -> tuple[float, Indices]:
+        """How much better two voices fit one speaker's vectors than one does, and the best such parting."""
+        if len(members) < 2:
             return -np.inf, np.zeros(1, np.intp)
-        halves = self._heedless._join_all(vectors, 2)
+        halves, vectors = self.stricter(NEVER)._join_all(members, 2), self.vectors[members]
         return float(lengths(pool(vectors, halves)).sum() - lengths(vectors.sum(0))), halves
 
-    def speakers(self, vectors: Vectors, count: SpeakerCount) -> Indices:
+    def speakers(self, count: SpeakerCount) -> Indices:
         """A speaker for each vector. With fewer vectors than the least number, each is a speaker."""
-        labels = self._join_all(vectors, count.most or BLOCK)
-        partings: dict[int, tuple[float, Indices]] = {}
-        wanted = count.least
+        everyone, wanted = np.arange(len(self.vectors)), count.least
+        labels = self._join_all(everyone, count.most or BLOCK)
         if count.most and count.least > 1:  # a stray scrap must not take the place of a speaker
-            wanted += int((lengths(pool(vectors, labels)) < STRAY).sum())
-        for new in range(labels.max() + 1, min(wanted, len(vectors))):
-            partings |= {label: self._halve(vectors[labels == label]) for label in range(new) if label not in partings}
+            wanted += int((lengths(pool(self.vectors, labels)) < STRAY).sum())
+        partings: dict[int, tuple[float, Indices]] = {}
+        for new in range(labels.max() + 1, min(wanted, len(everyone))):
+            partings |= {label: self._halve(everyone[labels == label]) for label in range(new) if label not in partings}
             parted = max(partings, key=lambda label: partings[label][0])
             labels[labels == parted] = np.where(partings.pop(parted)[1], new, parted)
-        return (
-            self._heedless._join(vectors, labels, count.most) if count.most and labels.max() >= count.most else labels
-        )
+        if count.most and labels.max() >= count.most:
+            return self.stricter(NEVER)._join(everyone, labels, count.most)
+        return labels

@@ -8,16 +8,17 @@ from numpy.typing import NDArray
 
 from ubmfast.models.encoder import Encoder
 from ubmfast.offline import boundaries
-from ubmfast.offline.asking import Inquiry
+from ubmfast.offline.asking import Inquiry, grouper_of
 from ubmfast.offline.grouping import Grouper, Rule, SpeakerCount, Vectors, pool
 from ubmfast.offline.pieces import Section, cut
 from ubmfast.offline.spool import Spool
 from ubmfast.offline.steps import Indices, Steps
-from ubmfast.speakers.voiceprints import lengths, likeness
+from ubmfast.speakers.voiceprints import lengths
 from ubmfast.voices.voice_model import RATE, SHORTEST_CLIP, VoiceModel
 
 CLIP_STEPS, MOST_CLIPS = 50, 30  # that make one person's voiceprint
-CROWDING_WEIGHT = 0.7  # less than live, since a group's own tightness says part of the same
+HEARD = 3.0  # the length of a group that counts as a speaker
+FEW, GROWTH = 6, 0.04  # each e-fold in the speakers beyond a few adds this to the encoder's bar
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +27,14 @@ class Diarization:
     voiceprints: Vectors  # of each label
 
 
-def _encoder_grouper(encoder: Encoder) -> Grouper:
-    rule = Rule(encoder.naming.noise, encoder.calibration["same_speaker"] - 0.05, 0.45, 0.7)
-    return Grouper(rule, lambda voices: CROWDING_WEIGHT * encoder.crowding(voices))
+def _group_by_encoder(voices: Vectors, encoder: Encoder, count: SpeakerCount) -> Indices:
+    """The more speakers there are, the likelier two are to sound alike by chance, so the bar rises as for a name."""
+    rule = Rule(encoder.naming.noise, encoder.calibration["same_speaker"] - 0.05, slack=0.45, coherence=0.7)
+    grouper = Grouper(voices, rule, encoder.crowding)
+    labels = grouper.speakers(count)
+    if (n_speakers := (lengths(pool(voices, labels)) > HEARD).sum()) <= FEW:
+        return labels
+    return grouper.stricter(GROWTH * float(np.log(n_speakers / FEW))).speakers(count)
 
 
 def _by_section(values: Indices, counts: list[int]) -> list[Indices]:
@@ -36,7 +42,7 @@ def _by_section(values: Indices, counts: list[int]) -> list[Indices]:
 
 
 def _place_by_encoder(steps: Steps, sections: list[Section], encoder: Encoder, count: SpeakerCount) -> Indices:
-    labels = _encoder_grouper(encoder).speakers(np.concatenate([section.voices for section in sections]), count)
+    labels = _group_by_encoder(np.concatenate([section.voices for section in sections]), encoder, count)
     parts = zip(sections, _by_section(labels, [len(section.voices) for section in sections]), strict=True)
     return np.concatenate([boundaries.place(steps, *part, None, count.least > 1) for part in parts])
 
@@ -58,18 +64,18 @@ def by_voice_model(
     steps: Steps, spool: Spool, encoder: Encoder, model: VoiceModel, share: float, count: SpeakerCount
 ) -> Diarization:
     """The voice model hears at most about `share` of the recording."""
-    sections, grouper = cut(steps), Grouper(Rule(*model.host.rule))
+    sections, rule = cut(steps), Rule(*model.host.rule)
     sure = encoder.calibration["same_speaker"] - 0.1
-    inquiries = [Inquiry(section, partial(likeness, encoder.space), sure, model.width) for section in sections]
+    inquiries = [Inquiry(section, encoder.space, sure, model.width) for section in sections]
     allowance = share * len(steps.speech) * steps.tick_seconds / steps.seconds / len(sections)
     for inquiry in inquiries:
-        inquiry.run(partial(hear, steps, spool, model), grouper, allowance, -(-2 * count.least // len(sections)))
-    answers = np.concatenate([inquiry.voiceprints[inquiry.asked] for inquiry in inquiries])
-    if len(answers) < count.least:  # too little speech for the voice model
+        inquiry.run(partial(hear, steps, spool, model), rule, allowance, -(-2 * count.least // len(sections)))
+    grouper = grouper_of(inquiries, rule)
+    if len(grouper.vectors) < count.least:  # too little speech for the voice model
         labels = _place_by_encoder(steps, sections, encoder, count)
         return Diarization(labels, np.zeros((labels.max() + 1, model.width)))
-    speakers = grouper.speakers(answers, count)
-    voiceprints, placed = pool(answers, speakers), []
+    speakers = grouper.speakers(count)
+    voiceprints, placed = pool(grouper.vectors, speakers), []
     counts = [int(inquiry.asked.sum()) for inquiry in inquiries]
     for inquiry, known in zip(inquiries, _by_section(speakers, counts), strict=True):
         if not len(known):  # nothing but scraps, which go to whoever speaks most
