@@ -79,7 +79,7 @@ def rates(heard: Heard, scratch: Path) -> tuple[float, float]:
         for half in np.array_split(np.random.default_rng(seed).permutation(list(heard)), 2):
             bank = SpeakerBank(Path(tempfile.mkdtemp(dir=scratch), "bank"), create=True, voice_model=voice_model())
             for name in half:
-                bank.enroll(name, heard[name][0])
+                bank.enroll(name, heard[name][0], force=True)
             for name, (_, *tests) in heard.items():
                 found = [bank.identify(test).name for test in tests]
                 right += [each == name for each in found if name in bank]
@@ -92,7 +92,7 @@ def cost(scratch: Path) -> str:
     walls = []
     for index in range(15):
         started = time.perf_counter()
-        bank.enroll(f"voice {index}", samples[index * RATE :][: 30 * RATE], sample_rate=RATE)
+        bank.enroll(f"voice {index}", samples[index * RATE :][: 30 * RATE], sample_rate=RATE, force=True)
         walls.append(time.perf_counter() - started)
     rng, model = np.random.default_rng(0), bank["voice 0"].model
     while len(bank) < 1000:  # the cost does not depend on whose voices these are
@@ -105,8 +105,8 @@ def cost(scratch: Path) -> str:
 
     seconds = race({"plain": lambda: stream(None), "named": lambda: stream(bank)}, 21)
     return (
-        f"With `broadcast`, enrolling 30 s takes {figure(1000 * np.median(walls))} ms, with the write to disk. A bank of\n"
-        f"1,000 names adds {seconds['named'] / seconds['plain'] - 1:.0%} to a live stream's time."
+        f"With `broadcast`, enrolling 30 s takes {figure(1000 * np.median(walls))} ms, with the write to disk.\n"
+        f"A bank of 1,000 names adds {seconds['named'] / seconds['plain'] - 1:.0%} to a live stream's time."
     )
 
 
