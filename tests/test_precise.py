@@ -62,7 +62,7 @@ def test_two_people_on_one_telephone_line_are_told_apart(bulletin, truth, campp)
 def test_the_voice_model_hears_no_more_than_its_share(crowd, scripted, offline):
     scripted.answer = lambda number: np.eye(512)[number]  # everyone is new, so all stays in doubt
     ubmfast.segment(crowd, RATE, PreciseSettings(share=0.2), voice_model=scripted.model, offline=offline)
-    assert 0.12 * len(crowd) < sum(map(len, scripted.clips)) <= 0.2 * len(crowd) + 6 * RATE
+    assert 0.12 * len(crowd) < sum(map(len, scripted.clips)) <= 0.2 * len(crowd) + 8 * RATE
     assert all(0.7 * RATE <= len(clip) <= 2 * RATE for clip in scripted.clips)
 
 
@@ -211,13 +211,13 @@ def test_one_bank_serves_both_presets(tmp_path, bulletin, truth, campp):
 def test_a_bank_keeps_each_models_voiceprints_through_every_change(tmp_path, bulletin, truth, caplog):
     path, clips = tmp_path / "bank", [cut(bulletin, turn) for turn in truth]
     first, second = (calibrated_voice_model(tmp_path / f"{width}.onnx", width=width) for width in (32, 48))
-    SpeakerBank(path, create=True, voice_model=first).enroll("A", clips[0], sample_rate=RATE)
+    SpeakerBank(path, create=True, voice_model=first).enroll("A", clips[0], sample_rate=RATE, force=True)
     before = SpeakerBank(path, voice_model=first)["A"]
     with caplog.at_level(logging.WARNING):
-        SpeakerBank(path, voice_model=second).enroll("B", clips[1], sample_rate=RATE)
+        SpeakerBank(path, voice_model=second).enroll("B", clips[1], sample_rate=RATE, force=True)
     assert "cannot name A" in caplog.text
     plain = SpeakerBank(path)
-    plain.enroll("C", clips[5], sample_rate=RATE)
+    plain.enroll("C", clips[5], sample_rate=RATE, force=True)
     plain.rename("A", "D")
     plain.merge("B", "C")
     by_first, by_second = SpeakerBank(path, voice_model=first), SpeakerBank(path, voice_model=second)

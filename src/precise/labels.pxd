@@ -45,6 +45,19 @@ cdef inline int64_t label_of(const Excerpts* memory, Py_ssize_t speaker, int64_t
     return best
 
 
+cdef inline Py_ssize_t main_speaker(const Excerpts* memory, Py_ssize_t current) noexcept nogil:
+    """Who holds most of the open turn. Regrouping may show that it is not the speaker of its `current` excerpt."""
+    cdef Py_ssize_t i, j, best = speaker_of(memory, current)
+    cdef float seconds, most = 0
+    for i in range(memory.n):
+        seconds = 0
+        for j in range(memory.n if memory.waiting[i] > 0 else 0):
+            seconds += memory.waiting[j] * (speaker_of(memory, j) == speaker_of(memory, i))
+        if seconds > most:
+            best, most = speaker_of(memory, i), seconds
+    return best
+
+
 cdef inline void report(Excerpts* memory, Py_ssize_t speaker, int64_t label) noexcept nogil:
     """The open turn has closed under this label."""
     cdef Py_ssize_t i

@@ -28,6 +28,7 @@ cdef extern from *:
     const float SHORTEST_EXCERPT "0.85f"  # seconds; on less, a voice model knows no more than the encoder
     const float FIRST_CREDIT "4.f"  # seconds of excerpts, because everyone is new at the start
     const float FULL_CREDIT "12.f"
+    const float OVERDRAFT "2.f"  # for the greatest doubts, such as a newcomer just after a run of questions
     const float PRESENT_PIECES "40.f"  # a speaker not heard for longer is absent
     const float ABSENCE_DISCOUNT "0.05f"  # in likeness, for each e-fold in the pieces beyond those
 
@@ -81,7 +82,7 @@ cdef inline void exchange(Referee* self, Pack* pack) noexcept nogil:
     packs.integer(pack, "current", &self.current, NONE, CAPACITY - 1)
     packs.counter(pack, "steps_left", &self.steps_left)
     packs.integer(pack, "paid_until", &self.paid_until, 0, self.turns.heard)
-    packs.single(pack, "credit", &self.credit, -EXCERPT_SECONDS, FULL_CREDIT)
+    packs.single(pack, "credit", &self.credit, -OVERDRAFT - EXCERPT_SECONDS, FULL_CREDIT)
     packs.flag(pack, "trusted", &self.trusted)
     packs.floats(pack, "turn", self.turn, 2 * self.model.width, LARGEST)
     sound.exchange(&self.sound, pack)
@@ -171,7 +172,7 @@ cdef inline void judge(Referee* self, const float* voice, Py_ssize_t n_steps) no
     self.n_pieces += 1
     self.chosen, self.trusted, self.answered = found.excerpt, found.doubt < 0.5, False
     cdef float spent = 1 - self.credit / FULL_CREDIT
-    if seconds < SHORTEST_EXCERPT or self.credit <= 0 or found.doubt * n_steps / n_heard < spent * spent + 0.03:
+    if seconds < SHORTEST_EXCERPT or self.credit <= -OVERDRAFT or found.doubt * n_steps / n_heard < spent * spent + 0.03:
         return
     n = cut_clip(self, (n_steps - n_heard) // 2, n_heard)  # the middle, since the ends may hold a neighbour
     self.credit -= <float>n / HOST_RATE
@@ -182,7 +183,8 @@ cdef inline void judge(Referee* self, const float* voice, Py_ssize_t n_steps) no
 
 cdef inline bint is_change(Referee* self, int64_t label, int64_t n_labels) noexcept nogil:
     """Whether the piece that was judged is someone else's. `label` is the run's, or negative if not yet settled."""
-    cdef Py_ssize_t before = speaker_of(&self.excerpts, self.current), after = speaker_of(&self.excerpts, self.chosen)
+    cdef Py_ssize_t before = labels.main_speaker(&self.excerpts, self.current)
+    cdef Py_ssize_t after = speaker_of(&self.excerpts, self.chosen)
     if before == NONE:  # too little was said to tell, so the first speaker takes it over
         if after != NONE and label >= 0:
             self.excerpts.labels[self.chosen], self.excerpts.reported[self.chosen] = label, self.step_seconds
@@ -195,12 +197,12 @@ cdef inline bint is_change(Referee* self, int64_t label, int64_t n_labels) noexc
 
 
 cdef inline int64_t label_now(const Referee* self, int64_t n_labels) noexcept nogil:
-    """The label that the current piece's speaker would get."""
-    return labels.label_of(&self.excerpts, speaker_of(&self.excerpts, self.current), n_labels)
+    """The label that the open turn would get."""
+    return labels.label_of(&self.excerpts, labels.main_speaker(&self.excerpts, self.current), n_labels)
 
 
 cdef inline void close_turn(Referee* self, int64_t label) noexcept nogil:
-    labels.report(&self.excerpts, speaker_of(&self.excerpts, self.current), label)
+    labels.report(&self.excerpts, labels.main_speaker(&self.excerpts, self.current), label)
     memset(self.turn, 0, self.model.width * sizeof(float))
 
 
