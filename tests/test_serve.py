@@ -227,6 +227,27 @@ def test_a_feed_that_fails_is_started_again_and_its_neighbour_goes_on(server, mo
         assert running.stations["left"].seconds["audio"] == 0.25
 
 
+def test_silence_that_stands_in_for_lost_audio_is_neither_dead_air_nor_airtime(tmp_path, bulletin):
+    from ubmfast.audio.source import Layout, silence
+    from ubmfast.serve import config, hearing, station
+
+    bank, reports = ubmfast.SpeakerBank(tmp_path / "bank", create=True), []
+    how = hearing.Hearing(config.FeedConfig("one", "-"), bank, tmp_path)
+    one = station.Station(how, how.resume(None), {}, reports.append)
+    for item in (
+        Layout(RATE, 1),
+        bulletin[: 8 * RATE, None],
+        *silence(30, RATE, 1),
+        np.zeros((11 * RATE, 1), np.int16),
+    ):
+        one.deliver(item)
+    one.close()
+    raised = [event for report in reports for event in report.events if event["type"] == "alarm"]
+    assert [(alarm["kind"], alarm["time"]) for alarm in raised] == [("dead_air", 38)]
+    heard = [seconds for report in reports for slot, seconds in report.airtime.items() if slot.kind == "heard"]
+    assert sum(heard) == pytest.approx(19)
+
+
 def test_mistakes_stop_the_start(server, cli, news):
     for feed, message in [
         (f'url = "{news}"', "feeds.one.url: give an address"),
