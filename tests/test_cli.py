@@ -89,3 +89,17 @@ def test_no_output_overwrites_an_input_or_another_result(cli, news, tmp_path):
     assert news.read_bytes() == before
     assert "same stem" in cli("segment", news, tmp_path / "sub" / "news.mp3", "--out-dir", tmp_path)[2]
     assert "one recording" in cli("segment", news, tmp_path / "b.wav", "--format", "vtt")[2]
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"), [(["--speakers", 2], "--num-speakers 2"), (["--model", "cam.onnx"], "use --voice-model")]
+)
+def test_an_option_that_is_taken_for_another_names_it(cli, capsys, news, given, meant):
+    with pytest.raises(SystemExit):
+        cli("segment", news, *given)
+    assert meant in capsys.readouterr().err
+
+
+def test_a_missing_package_names_its_extra(cli, news, monkeypatch):
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
+    assert '".[precise]"' in cli("segment", news, "--voice-model", "some/where/voices.onnx")[2]

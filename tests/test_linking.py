@@ -129,6 +129,44 @@ def test_find(link, cli, record, news, truth, tmp_path):
     assert "segment --link" in cli("find", tmp_path / "in", news)[2]
 
 
+def test_a_speaker_is_found_by_name_whatever_they_score_and_under_other_labels(link, cli, tmp_path):
+    def found(*args):
+        return sorted(line.split("\t")[1:3] for line in cli("find", out, *args)[1].splitlines()[1:])
+
+    link()
+    out = tmp_path / "out"
+    cli("speakers", out, "--rename", "SPEAKER_01", "Ben Day")
+    assert found("Ben Day") == found("Ben_Day", "--threshold", 9) == [["b", "Ben Day"], ["d", "Ben Day"]]
+    assert len(found("Ben Day", "--threshold", -9)) == 6
+    assert "no speaker 'Bea'" in cli("find", out, "Bea")[2]
+    assert "No such file" in cli("find", out, "clip.wav")[2]
+    cli("speakers", out, "--forget", "SPEAKER_00")
+    assert "no voiceprint" in cli("find", out, "SPEAKER_00")[2]
+
+
+def test_a_run_that_forgets_to_link_leaves_linked_results_alone(link, cli, tmp_path):
+    link()
+    cli("segment", tmp_path / "in", "--link", "-o", tmp_path / "all.rttm")
+    for where in (["--out-dir", tmp_path / "out"], ["-o", tmp_path / "all.rttm"]):
+        status, _, messages = cli("segment", tmp_path / "in", *where)
+        assert (status, "add --link" in messages) == (1, True)
+    assert labels(*(tmp_path / "out").rglob("*.rttm")) == labels(tmp_path / "all.rttm") == LINKED
+
+
+def test_names_reach_a_bank_with_their_spaces(link, cli, tmp_path):
+    link()
+    cli("speakers", tmp_path / "out", "--rename", "SPEAKER_01", "Ben Day")
+    link()
+    cli("enroll", tmp_path / "bank", tmp_path / "in", "--rttm", tmp_path / "out")
+    assert list(ubmfast.SpeakerBank(tmp_path / "bank")) == ["Ben Day"]
+
+
+def test_what_is_not_linked_results_is_told_apart(cli, news, tmp_path):
+    assert "segment --link" in cli("speakers", tmp_path)[2]
+    assert "results come first" in cli("find", news, tmp_path)[2]
+    assert "No such file" in cli("find", tmp_path / "typo", news)[2]
+
+
 def test_corrections_reach_the_results_and_later_recordings(link, cli, record, heard, tmp_path):
     link()
     out, untouched = tmp_path / "out", (tmp_path / "out" / "b.rttm").stat().st_ino

@@ -252,6 +252,8 @@ def test_mistakes_stop_the_start(server, cli, news):
     for feed, message in [
         (f'url = "{news}"', "feeds.one.url: give an address"),
         ('url = "srt://127.0.0.1:9?passphrase=secret"', "feeds.one.url: srt is not built in"),
+        ('url = "udp://127.0.0.1"', "feeds.one.url: no port"),
+        ('url = "127.0.0.1:5000"', "feeds.one.url: an address starts with its protocol"),
         ('url = "missing.sdp"', "feeds.one.url: .*No such file"),
         ('url = "-"\nraw = "s8"\nrate = 8000', "feeds.one.raw: choose from"),
     ]:

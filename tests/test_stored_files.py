@@ -1,6 +1,8 @@
 """Files that earlier versions wrote. They are never regenerated: a change of format adds new ones beside them."""
 
 import json
+import os
+import shutil
 from dataclasses import astuple
 from pathlib import Path
 
@@ -8,7 +10,7 @@ import crowds
 import numpy as np
 import pytest
 import soxr
-from signals import RATE, cut, push_all
+from signals import RATE, cut, push_all, write_wav
 
 import ubmfast
 from ubmfast.models.files import fingerprint
@@ -80,3 +82,25 @@ def test_a_bank_of_version_1_may_have_names_that_differ_invisibly(tmp_path):
     bank = ubmfast.SpeakerBank(tmp_path / "bank")
     seconds = {name: voiceprint.seconds for name, voiceprint in bank.items()}
     assert seconds == {"Anna": arrays["seconds"][:2].sum(), "Ben": arrays["seconds"][2]}
+
+
+@pytest.mark.parametrize(
+    ("suffix", "options"),
+    [
+        ("rttm", []),
+        ("csv", ["--preset", "lite"]),
+        ("jsonl", ["--latency", 2, "--max-speakers", 3, "--speakers", STORED / "bank-1.npz"]),
+    ],
+)
+def test_a_folder_that_the_first_release_did_is_still_done(cli, tmp_path, suffix, options):
+    os.utime(write_wav(tmp_path / "in" / "news.wav", np.zeros(RATE)), (10**9, 10**9))
+    shutil.copy(STORED / "journal-1.txt", tmp_path / ".ubmfast-journal")
+    (tmp_path / f"news.{suffix}").write_text("a correction")
+    command = "segment", tmp_path / "in", "--out-dir", tmp_path, "--format", suffix, *options
+    status, _, messages = cli(*command)
+    assert status == 0
+    assert "0.1.0 made 1 of them" in messages
+    assert "kept, as it was edited" in cli(*command, "--channel", 0)[2]
+    (tmp_path / f"news.{suffix}").unlink()
+    assert "already" not in cli(*command)[2]
+    assert "0.1.0 made" not in cli(*command)[2]

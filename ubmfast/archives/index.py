@@ -148,6 +148,15 @@ class VoiceIndex:
         with self._store.transaction():
             return search(self._store, hearing.space, voiceprint.vector, threshold)
 
+    def find_speaker(self, speaker: str, *, threshold: float | None = None, **options: Any) -> list[Appearance]:
+        """Where a label or a name speaks, and where that voice may speak under other labels, best first."""
+        with self._store.transaction():
+            speaker = self._known(speaker)
+            vectors = [voice.vector for voice in self._store.voices() if voice.speaker == speaker]
+            if not any(vector.any() for vector in vectors) or (hearing := Hearing.of(self._store, options)) is None:
+                raise ValueError(f"{self.path}: no voiceprint of {speaker} is kept")
+            return search(self._store, hearing.space, np.sum(vectors, axis=0, dtype=np.float64), threshold, speaker)
+
     def speakers(self) -> list[tuple[str, float, int]]:
         """Each label or name with its seconds and its number of recordings, the longest first."""
         with self._store.transaction():

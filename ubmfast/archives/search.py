@@ -25,14 +25,22 @@ class Appearance:
 
 
 def search(
-    store: Store, space: "core.VoiceSpace", vector: NDArray[np.float64], threshold: float | None
+    store: Store,
+    space: "core.VoiceSpace",
+    vector: NDArray[np.float64],
+    threshold: float | None,
+    speaker: str | None = None,
 ) -> list[Appearance]:
-    """Each voice is judged by itself, so a person is found whatever labels linking gave them."""
+    """Each voice is judged by itself, so a person is found whatever labels linking gave them.
+
+    The voices of `speaker` are listed whatever they score.
+    """
     least, found = space.threshold if threshold is None else threshold, []
     voices = (voice for voice in store.voices() if voice.vector.any())
     while batch := list(islice(voices, BATCH)):
         scores = likeness(space, vector[None], [voice.vector for voice in batch])[0]
-        for voice, score in ((batch[index], float(scores[index])) for index in np.flatnonzero(scores >= least)):
+        is_listed = (scores >= least) | [voice.speaker == speaker for voice in batch]
+        for voice, score in ((batch[index], float(scores[index])) for index in np.flatnonzero(is_listed)):
             theirs = (turn for turn in store.result(voice.recording).turns if turn.speaker == voice.place)
             turns = tuple(Turn(turn.start, turn.end, voice.speaker, turn.decided_at) for turn in theirs)
             found.append(Appearance(voice.recording, voice.speaker, score, turns))

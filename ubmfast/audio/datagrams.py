@@ -38,14 +38,20 @@ def _join(receiver: socket.socket, group: str, interface: str, sources: list[str
         receiver.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, request)
 
 
+def port_of(url: str) -> int:
+    parts = urlsplit(url)
+    if not (port := int(dict(parse_qsl(parts.query)).get("localport", parts.port or 0))):
+        raise ValueError("no port")
+    return port
+
+
 def bind(url: str) -> tuple[socket.socket, Callable[[str], bool]]:
     """A socket for an address as FFmpeg writes it, and a test of whether a sender's datagrams are wanted."""
     parts = urlsplit(url)
     options = dict(parse_qsl(parts.query))
     sources, blocked = ([*filter(None, options.get(key, "").split(","))] for key in ("sources", "block"))
     sources, blocked = ([str(socket.getaddrinfo(name, 0)[0][4][0]) for name in names] for names in (sources, blocked))
-    if not (port := int(options.get("localport", parts.port or 0))):
-        raise ValueError("no port")
+    port = port_of(url)
     family, _, _, _, address = socket.getaddrinfo(parts.hostname or "0.0.0.0", port, type=socket.SOCK_DGRAM)[0]
     host, receiver = ipaddress.ip_address(address[0]), socket.socket(family, socket.SOCK_DGRAM)
     try:

@@ -11,6 +11,13 @@ from ubmfast.audio.names import printable, without_secrets
 from ubmfast.cli import archives, bench, calibrate, demo, export, label, report, score, segment, serve, speakers, train
 from ubmfast.cli.messages import EXPECTED_ERRORS, complain, secure_streams
 
+ADVICE = {  # for a package that is missing
+    "av": "; --raw does not",
+    **dict.fromkeys(("onnxruntime", "huggingface_hub"), '; add the extra, with pip install ".[precise]"'),
+    "matplotlib": '; add the extra, with pip install ".[plot]"',
+    "torch": '; add the extra, with pip install ".[train]"',
+}
+
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
@@ -51,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     except ModuleNotFoundError as error:
         package = str(error.name).partition(".")[0]
-        complain(f"this needs the package {package}, which is not installed" + "; --raw does not" * (package == "av"))
+        complain(f"this needs the package {package}, which is not installed{ADVICE.get(package, '')}")
         return 1
     except EXPECTED_ERRORS as error:
         complain(error)

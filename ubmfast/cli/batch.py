@@ -12,7 +12,8 @@ from pathlib import Path
 from ubmfast.archives.index import VoiceIndex
 from ubmfast.audio.names import shown
 from ubmfast.cli.archives import index_path
-from ubmfast.cli.journal import Journal, digest
+from ubmfast.cli.journal import Journal, digest, job_of
+from ubmfast.cli.journal_migration import first_settings
 from ubmfast.cli.messages import EXPECTED_ERRORS, complain, progress, report_notices
 from ubmfast.cli.options import configured, listening
 from ubmfast.cli.plots import Plots
@@ -24,11 +25,12 @@ from ubmfast.recordings.result import Result
 from ubmfast.storage.files import encoded, write_bytes
 
 
-def _settings(args: argparse.Namespace, layout: Format) -> str:
-    """All that a result depends on, besides its recording."""
+def _settings(args: argparse.Namespace, layout: Format) -> tuple[str, str]:
+    """All that a result depends on, besides its recording; and the same as 0.1.0 wrote it."""
     settings, model, _ = configured(args, args.model)
     bank = args.speakers and digest(args.speakers.read_bytes())
-    return repr((layout.suffix, listening(args) | {"preset": settings, "model": fingerprint(model), "speakers": bank}))
+    options = listening(args) | {"preset": settings, "model": fingerprint(model), "speakers": bank}
+    return repr((layout.suffix, options)), first_settings(args, layout.suffix, settings, model, bank)
 
 
 class Batch:
@@ -39,25 +41,34 @@ class Batch:
     ) -> None:
         self.args, self.layout, self.sources, self.files, self.plots = args, layout, sources, files, plots
         self.walked = any(os.path.isdir(given) for given in args.inputs)
-        self.journal = Journal(args.out_dir, _settings(args, layout)) if self.walked and files else None
+        self.journal = Journal(args.out_dir) if self.walked and files else None
+        self.settings, self.first_settings = _settings(args, layout) if self.journal else ("", "")
+        self.n_from_first_release = 0
         self.index: VoiceIndex | None = None  # while a run links
         self.texts: list[str] = []  # for the one output
         self.failed = False
 
-    def _outputs(self, name: str) -> dict[Path, str]:
+    def _outputs(self, name: str, settings: str) -> dict[Path, str]:
         """A recording's own files, each with the job that makes it."""
-        job = self.journal.job(self.sources[name]) if self.journal else ""
+        job = job_of(self.sources[name], settings) if self.journal else ""
         job = digest(f"{job} {self.index.edition(name)}") if self.index else job
         outputs = {self.files[name]: job} if self.files else {}
         if name in self.plots.files:
             outputs[self.plots.files[name]] = digest(f"{job} {self.plots.references.get(name)}")
         return outputs
 
+    def _not_done(self, name: str, settings: str) -> dict[Path, str]:
+        outputs = self._outputs(name, settings).items()
+        return {file: job for file, job in outputs if not (self.journal and self.journal.is_done(file, job))}
+
     def _left_to_do(self, name: str) -> dict[Path, str]:
         if self.index and name not in self.index:
-            return self._outputs(name)
-        outputs = self._outputs(name).items()
-        return {file: job for file, job in outputs if not (self.journal and self.journal.is_done(file, job))}
+            return self._outputs(name, self.settings)
+        left = self._not_done(name, self.settings)
+        if left and self.first_settings and not self._not_done(name, self.first_settings):
+            self.n_from_first_release += 1
+            return {}
+        return left
 
     def _write(self, name: str, result: Result, outputs: dict[Path, str]) -> None:
         lines = self.layout.lines(name, (*result.events, *result.notices), result.clock.stamp, result.duration)
@@ -103,16 +114,22 @@ class Batch:
         return segment_all(sources.values(), executor, **options)
 
     def run(self) -> int:
-        if not self.args.link:
-            return self._run()
-        with VoiceIndex(index_path(self.args.out_dir, self.args.output), create=True) as self.index:
-            return self._run()
+        path = index_path(self.args.out_dir, self.args.output)
+        if self.args.link:
+            with VoiceIndex(path, create=True) as self.index:
+                return self._run()
+        if path and path.is_file():  # each recording's own labels would pass for the archive's
+            results = self.args.out_dir or self.args.output
+            raise ValueError(f"{results}: these results are linked; add --link, write elsewhere, or delete {path}")
+        return self._run()
 
     def _run(self) -> int:
         # Jobs are named before any reading, so a recording that grows meanwhile is done again next time.
         work = {name: left for name in self.sources if (left := self._left_to_do(name)) or not self.journal}
         if n_done := len(self.sources) - len(work):
             complain(f"{n_done} of {len(self.sources)} recordings are already done")
+        if self.n_from_first_release:
+            complain(f"version 0.1.0 made {self.n_from_first_release} of them; delete a result to have it made again")
         # Results on the terminal are their own progress bar.
         has_bar = self.walked and not self.args.quiet and (self.files or self.args.output or not sys.stdout.isatty())
         with ExitStack() as stack:

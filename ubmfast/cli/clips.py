@@ -2,7 +2,8 @@
 
 import argparse
 import re
-from pathlib import Path
+
+from ubmfast.cli.options import model_file
 
 
 def seconds(text: str) -> float:
@@ -15,7 +16,7 @@ def add_models(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("models").add_argument
     add("--preset", choices=("broadcast", "precise"), help="precise uses a voice model too")
     add("--voice-model", metavar="MODEL", help="for precise: an ONNX file or its name on Hugging Face (default: CAM++)")
-    add("--model", type=Path, metavar="FILE", help="the encoder, if not a shipped one")
+    add("--model", type=model_file, metavar="FILE", help="the encoder, if not a shipped one")
 
 
 def add_clip_options(parser: argparse.ArgumentParser, forced: str) -> None:

@@ -12,14 +12,23 @@ def digest(data: bytes | str) -> str:
     return hashlib.sha256(os.fsencode(data)).hexdigest()[:16]
 
 
+def job_of(source: str, settings: str) -> str:
+    """Changes with the settings, and with the recording."""
+    try:
+        status = os.stat(source)
+    except OSError:  # reading it will say why
+        return "-"
+    return digest(f"{status.st_size} {status.st_mtime_ns} {settings}")
+
+
 class Journal:
     """A line for each result: digests of its name, of the job that made it, and of its text.
 
     A line is added before its result is written, so after a crash the file is still one that the journal knows.
     """
 
-    def __init__(self, folder: Path, settings: str) -> None:
-        self.folder, self.settings = folder, settings
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self.written: defaultdict[str, dict[str, str]] = defaultdict(dict)  # by name: each text's latest job
         self.last_jobs: dict[str, str] = {}
         with open(folder / NAME, "a+b") as file:
@@ -33,14 +42,6 @@ class Journal:
 
     def _name(self, result: Path) -> str:
         return digest(os.path.relpath(result, self.folder))
-
-    def job(self, source: str) -> str:
-        """Changes with the settings, and with the recording."""
-        try:
-            status = os.stat(source)
-        except OSError:  # reading it will say why
-            return "-"
-        return digest(f"{status.st_size} {status.st_mtime_ns} {self.settings}")
 
     def is_done(self, result: Path, job: str) -> bool:
         """Whether this job made the result, which someone may have edited since."""

@@ -15,13 +15,25 @@ SECOND_PASS = ("offline", "num_speakers", "min_speakers")
 SETTINGS = ("voice_model", "overlap", "overlap_model")
 
 
+def _bank_file(text: str) -> Path:
+    if text.isdigit() and not Path(text).exists():
+        raise argparse.ArgumentTypeError(f"this takes a bank of named voices; for a count, use --num-speakers {text}")
+    return Path(text)
+
+
+def model_file(text: str) -> Path:
+    if text.lower().endswith(".onnx"):
+        raise argparse.ArgumentTypeError("this takes a model from `ubmfast train`; for ONNX, use --voice-model")
+    return Path(text)
+
+
 def add_listening(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("listening").add_argument
     add("--preset", choices=PRESETS, help=f"default: {DEFAULT_PRESET}, or lite for a UBM")
-    add("--model", type=Path, metavar="FILE", help="a model from `ubmfast train`")
+    add("--model", type=model_file, metavar="FILE", help="a model from `ubmfast train`")
     add("--voice-model", metavar="MODEL", help="for precise: an ONNX file or its name on Hugging Face (default: CAM++)")
     add("--latency", type=float, metavar="S", help="seconds to decide a change, from 1 to 10 (default: 3; precise: 5)")
-    add("--speakers", type=Path, metavar="BANK", help="name the speakers that this bank knows")
+    add("--speakers", type=_bank_file, metavar="BANK", help="name the speakers that this bank knows")
     add("--program", metavar="NUMBER_OR_NAME", help="the station in an MPEG-TS multiplex (default: the lowest number)")
     add("--track", type=int, metavar="N", help="the audio track, counted from 0 (default: 0)")
     add("--channel", type=int, metavar="N", help="listen to this channel alone, counted from 0 (default: all)")

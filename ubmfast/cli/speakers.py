@@ -9,7 +9,7 @@ from pathlib import Path
 from ubmfast.archives.index import VoiceIndex
 from ubmfast.audio.folders import AUDIO_SUFFIXES
 from ubmfast.audio.names import printable, shown
-from ubmfast.cli.archives import existing_index
+from ubmfast.cli.archives import existing_index, needed_index
 from ubmfast.cli.clips import add_clip_options, add_models
 from ubmfast.cli.messages import EXPECTED_ERRORS, complain
 from ubmfast.cli.options import Commands
@@ -65,6 +65,14 @@ def _bank(args: argparse.Namespace, create: bool = False) -> SpeakerBank:
     return SpeakerBank(args.bank, create=create, model=args.model, preset=args.preset, voice_model=args.voice_model)
 
 
+def _linked_names(results: Path | str | None) -> list[str]:
+    """Linked results keep their speakers' names with the spaces that RTTM cannot hold."""
+    if results is None or (path := existing_index(Path(results))) is None:
+        return []
+    with VoiceIndex(path) as index:
+        return [name for name, _, _ in index.speakers()]
+
+
 def _enroll(args: argparse.Namespace) -> int:
     given, rttm = args.given, args.rttm
     if rttm is None and given[-1].lower().endswith(".rttm"):  # as `label` takes it
@@ -77,14 +85,17 @@ def _enroll(args: argparse.Namespace) -> int:
     if args.speaker and not (name and rttm):
         raise ValueError("--speaker needs the NAME to enrol, the recording, and its --rttm")
     if not (name or rttm or os.path.isdir(audio[0])):
-        raise ValueError("give a name and its audio, a recording and its --rttm, or a folder of people")
+        raise ValueError(
+            f"after the bank's file ({args.bank}), give a name and its audio, a recording and its --rttm, "
+            "or a folder of people"
+        )
     bank = _bank(args, create=True)
     if name is not None and rttm is None:
         bank.enroll(name, *audio, start=args.start, end=args.end, force=args.force)
         enrolled = [name]
     else:
         names = None if name is None else {args.speaker or name: name}
-        enrolled = bank.enroll_all(audio[0], rttm, names=names, force=args.force)
+        enrolled = bank.enroll_all(audio[0], rttm, names=names, spellings=_linked_names(rttm), force=args.force)
     for name in enrolled:
         print(f"{printable(name)}: {bank[name].seconds:.1f} s of speech enrolled in all", file=sys.stderr)
     return 0
@@ -104,7 +115,7 @@ def _identify(args: argparse.Namespace) -> int:
 
 
 def _speakers(args: argparse.Namespace) -> int:
-    index = existing_index(args.bank)
+    index = needed_index(args.bank) if args.bank.is_dir() else existing_index(args.bank)
     with VoiceIndex(index) if index else nullcontext(SpeakerBank(args.bank, model=args.model)) as speakers:
         if args.rename:
             speakers.rename(*args.rename)

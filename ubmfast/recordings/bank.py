@@ -49,6 +49,7 @@ class SpeakerBank(Gallery):
         turns: Any = None,
         *,
         names: Mapping[str, str] | None = None,
+        spellings: Iterable[str] = (),
         sample_rate: int | None = None,
         force: bool = False,
     ) -> list[str]:
@@ -56,12 +57,14 @@ class SpeakerBank(Gallery):
 
         Give a recording with its `turns`, in any form that `label` takes, or a folder of recordings with their RTTMs.
         All speakers with a name are enrolled, or only those that `names` maps to one. Without turns, `audio` is a
-        folder that holds a file or a folder for each person, named after them.
+        folder that holds a file or a folder for each person, named after them. RTTM writes a space as `_`; a name
+        that is in the bank or in `spellings` gets its spaces back.
         """
         if turns is None and names is not None:
             raise ValueError("choosing a speaker of a recording needs its turns")
+        known = [*spellings, *self]
         clips = (
-            enrolment.of_folder(audio) if turns is None else enrolment.of_turns(audio, sample_rate, turns, names, self)
+            enrolment.of_folder(audio) if turns is None else enrolment.of_turns(audio, sample_rate, turns, names, known)
         )
         if enrolled := self._enroll(clips, force, tolerant=True):
             return enrolled

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import stat
 import threading
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ubmfast.audio.datagrams import port_of
 from ubmfast.audio.names import is_feed_file, is_url, scheme, shown
 from ubmfast.audio.network import SCHEMES
 from ubmfast.audio.raw import SAMPLE_BYTES, read_raw
@@ -78,6 +80,10 @@ def check(config: FeedConfig) -> None:
     with blaming(f"{key}.url"):
         if is_url(url) and scheme(url) not in SCHEMES:
             raise ValueError(f"{scheme(url)} is not built in; have ffmpeg relay it, with `-c copy -f mpegts udp://...`")
+        if scheme(url) in ("udp", "rtp"):
+            port_of(url)
+        if not is_url(url) and not os.path.exists(url) and re.search(r":\d+(/|$)", url):
+            raise ValueError("an address starts with its protocol, as in udp://239.0.0.1:5000")
         if is_url(url) and config.raw:
             raise ValueError("raw PCM is read from a pipe, and not from the network")
         if not is_url(url) and url != "-" and stat.S_ISFIFO(os.stat(url).st_mode) == is_feed_file(url):
