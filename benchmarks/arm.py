@@ -6,7 +6,6 @@ It needs Debian's gcc-aarch64-linux-gnu and qemu-user, and llvm-mca 17 or later.
 """
 
 import json
-import os
 import re
 import subprocess
 import tempfile
@@ -26,6 +25,7 @@ CORES = {
     "Cortex-A55": ("cortex-a55", "dotprod", 1.8),
     "Cortex-A76": ("neoverse-n1", "dotprod", 2.4),
 }
+EMULATED = {"baseline": "cortex-a53", "dotprod": "neoverse-n1"}  # on which the library picks each build
 STAGES = {"Resampling": "polyphase|downmix", "Front end": "spectrum", "Encoder": "dense|encoder", "The rest": ""}
 CROSS_FILE = """[binaries]
 c = 'aarch64-linux-gnu-gcc'
@@ -45,8 +45,8 @@ def output(*command: object, **options: object) -> str:
 def count_blocks(program: Path, isa: str, samples: bytes) -> Counter[tuple[int, int]]:
     """How often each straight run of instructions, from its first address to its last, is executed."""
     log = program.with_name("log")
-    tracing = "qemu-aarch64", "-cpu", "neoverse-n1", "-d", "in_asm,exec,nochain", "-D", log
-    output(*tracing, program, 48000, 2, input=samples, env={**os.environ, "UBMFAST_ISA": isa})
+    tracing = "qemu-aarch64", "-cpu", EMULATED[isa], "-d", "in_asm,exec,nochain", "-D", log
+    output(*tracing, program, 48000, 2, input=samples)
     counts, ends, start = Counter[int](), {}, None
     with open(log) as lines:
         for line in lines:
@@ -95,7 +95,7 @@ def main() -> None:
         counts = {
             isa: count_blocks(program, isa, samples.tobytes())
             - count_blocks(program, isa, samples[: SKIPPED * 48000].tobytes())
-            for isa in ("baseline", "dotprod")
+            for isa in EMULATED
         }
     for name, (cpu, isa, clock) in CORES.items():
         stages, blocks = Counter[str](), [block for block, count in counts[isa].items() if count >= COUNTED]
