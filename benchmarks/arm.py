@@ -2,7 +2,7 @@
 
     python benchmarks/arm.py [--write] [LLVM_MCA]
 
-It needs Debian's gcc-aarch64-linux-gnu and qemu-user, and llvm-mca 17 or later.
+It needs Debian's gcc-aarch64-linux-gnu and qemu-user, and llvm-mca 19 or later.
 """
 
 import json
@@ -16,7 +16,7 @@ from c_library import build
 from dataset import RATE, as_stereo, spliced_speech
 from report import ARGUMENTS, figure, publish, table
 
-MCA = ARGUMENTS[0] if ARGUMENTS else "llvm-mca"
+MCA = ARGUMENTS[0] if ARGUMENTS else "llvm-mca-19"
 SKIPPED, COUNTED = 4, 16  # seconds of audio
 # Each core's name in llvm-mca, its build, and a usual clock in GHz. The Neoverse N1 is the A76's server twin, and the
 # only one of the two with a model of its own.
@@ -61,14 +61,14 @@ def count_blocks(program: Path, isa: str, samples: bytes) -> Counter[tuple[int, 
 
 
 def disassemble(program: Path) -> dict[int, tuple[str, str]]:
-    """Each address's function and instruction. Jumps lose their targets, and calls count as jumps."""
+    """Each address's function and instruction. Jumps lose their targets, and calls and returns count as jumps."""
     found, function = {}, ""
     for line in output("aarch64-linux-gnu-objdump", "-d", "--no-show-raw-insn", program).splitlines():
         if line.endswith(">:"):
             function = line
         elif parts := re.fullmatch(r" *(\w+):\t(.*?)(//.*)?", line):
             text = re.sub(r"\w+ <.*>", "here", parts[2])
-            found[int(parts[1], 16)] = function, "b here" if re.match(r"blr?\t", text) else text
+            found[int(parts[1], 16)] = function, "b here" if re.match(r"blr?\t|ret", text) else text
     return found
 
 
@@ -79,6 +79,7 @@ def price(blocks: list[tuple[int, int]], code: dict[int, tuple[str, str]], cpu: 
         for first, last in blocks
     )
     options = "-mtriple=aarch64", f"-mcpu={cpu}", "-iterations=20", "-json", "-all-views=false", "-summary-view"
+    options += ("-skip-unsupported-instructions=lack-sched",)  # the few atomics that lock standard input
     report = json.loads(output(MCA, *options, input=("here:\n" + "".join(regions)).encode()))
     return [region["SummaryView"]["TotalCycles"] / 20 for region in report["CodeRegions"]]
 
