@@ -8,7 +8,14 @@
 
 #include <ubmfast.h>
 
+static void usage(void) {
+    fprintf(stderr, "usage: ubmfast-listen RATE CHANNELS [broadcast|lite|paper] < s16le\n"
+                    "RATE is in Hz, from 1000 to 768000, and CHANNELS is from 1 to 64.\n");
+    exit(2);
+}
+
 static void check(ubmfast_status status) {
+    if (status == UBMFAST_INVALID_ARGUMENT) usage();
     if (status != UBMFAST_OK) {
         fprintf(stderr, "ubmfast-listen: %s\n", ubmfast_status_text(status));
         exit(1);
@@ -29,10 +36,7 @@ static void print_turns(ubmfast_stream *stream) {
 }
 
 int main(int argc, char **argv) {
-    if (argc < 3 || argc > 4 || atoi(argv[1]) <= 0 || atoi(argv[2]) <= 0) {
-        fprintf(stderr, "usage: ubmfast-listen RATE CHANNELS [broadcast|lite|paper] < s16le\n");
-        return 2;
-    }
+    if (argc < 3 || argc > 4 || atoi(argv[1]) <= 0 || atoi(argv[2]) <= 0) usage();
     ubmfast_options options = {.sample_rate = atoi(argv[1]), .channels = atoi(argv[2]), .preset = argv[3]};
     ubmfast_model *model;
     ubmfast_stream *stream;

@@ -103,3 +103,10 @@ def test_an_option_that_is_taken_for_another_names_it(cli, capsys, news, given, 
 def test_a_missing_package_names_its_extra(cli, news, monkeypatch):
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     assert '".[precise]"' in cli("segment", news, "--voice-model", "some/where/voices.onnx")[2]
+
+
+def test_exporting_never_replaces_its_input(cli, tmp_path):
+    ubmfast.save_model(ubmfast.shipped_model("ubm"), path := tmp_path / "ubm.npz")
+    before = path.read_bytes()
+    assert "overwrite an input" in cli("export", path, "-o", path)[2]
+    assert path.read_bytes() == before

@@ -1,9 +1,10 @@
 """`ubmfast export`: a model, bank or state for the C library."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
-from ubmfast.storage.files import replacing
+from ubmfast.storage.files import check_outputs, replacing
 from ubmfast.stream.export import export
 
 
@@ -16,6 +17,7 @@ def register(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    check_outputs([Path(args.output)], filter(None, [args.file, args.model]))
     kind, data = export(args.file, args.model)
     with replacing(args.output, 0o600 if kind in ("bank", "state") else 0o666) as file:
         file.write(data)
