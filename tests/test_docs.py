@@ -112,7 +112,7 @@ def test_the_appliance_names_its_presenters_across_a_restart(follow):
 
 def test_commands_that_cannot_run_here_name_real_options_and_extras():
     code = "\n".join(code for page in PAGES for _, code in blocks(page, "bash", "ini"))
-    commands = re.findall(r"\bubmfast ([^#&\n]+)", code)
+    commands = re.findall(r"(?m)(?:^ *|[|&] |bin/)ubmfast ([^#&\n]+)", code)
     assert len(commands) >= 4
     for command in commands:
         make_parser().parse_args(shlex.split(command))

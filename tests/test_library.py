@@ -93,6 +93,13 @@ def test_the_example_gives_pythons_turns(prefix, bulletin, preset, rate, channel
         assert run(*command, given=pcm.tobytes(), UBMFAST_ISA=isa).splitlines() == lines
 
 
+def test_the_example_says_what_its_arguments_may_be(prefix):
+    done = subprocess.run(
+        [*EMULATOR, prefix / "bin/ubmfast-listen", "48", "2"], input=b"", capture_output=True, timeout=60
+    )
+    assert (done.returncode, b"RATE is in Hz" in done.stderr) == (2, True)
+
+
 @pytest.mark.parametrize("preset", ["broadcast", "lite"])
 def test_a_state_and_a_bank_go_from_python_to_c_and_back(compiled, cli, bulletin, truth, tmp_path, preset):
     bank, state = STORED / "crowd-bank-1.npz" if preset == "broadcast" else None, STORED / f"crowd-state-1-{preset}.npz"
