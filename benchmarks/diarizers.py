@@ -9,6 +9,7 @@ Both peers have the same CAM++ weights as `precise`. Models are loaded and warme
 import tempfile
 import time
 from collections.abc import Callable
+from importlib.metadata import version
 from pathlib import Path
 
 from timing import race
@@ -140,7 +141,7 @@ def main() -> None:
         for entrant in entrants
     ]
     heading = ["F1 / DER", *sets, "CPU s an hour: broadcasts", "meetings"]
-    versions = f"senko {senko.__version__}, sherpa-onnx {sherpa_onnx.__version__}"
+    versions = ", ".join(f"{name} {version(name)}" for name in ("senko", "sherpa-onnx"))
     publish("diarizers", f"{table(heading, rows)}\n{MACHINE}; {versions}.")
     totals = {entrant: total(entrant, BROADCASTS) for entrant in entrants if entrant != ONE_PASS}
     draw({entrant: (seconds, score.der) for entrant, (score, seconds) in totals.items()})

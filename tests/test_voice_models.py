@@ -129,10 +129,10 @@ def hub(tmp_path):
             self.do_HEAD()
             self.wfile.write(body * (self.path == served))
 
-    def load(source=None, **variables):
+    def load(source=None, code=None, **variables):
         kept = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
         hub = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path / "cache")}
-        code = f"import ubmfast; print(ubmfast.load_voice_model({source!r}).width)"
+        code = code or f"import ubmfast; print(ubmfast.load_voice_model({source!r}).width)"
         environment = kept | hub | {"no_proxy": "127.0.0.1"} | variables
         return subprocess.run(
             [sys.executable, "-c", code], env=environment, capture_output=True, text=True, timeout=120
@@ -155,6 +155,19 @@ def test_the_default_is_downloaded_once_with_progress(hub):
     assert not hub.requests
 
 
-@pytest.mark.parametrize("options", [{"HF_HUB_OFFLINE": "1"}, {"source": "owner/repository/absent.onnx"}])
-def test_a_failed_download_says_how_to_give_a_file(hub, options):
-    assert "give the file with --voice-model" in hub(**options).stderr.splitlines()[-1]
+@pytest.mark.parametrize(
+    ("options", "variables", "wanted"),
+    [
+        (["--preset", "precise"], {"HF_HUB_OFFLINE": "1"}, (voice_model.DEFAULT_FILE, voice_model.DEFAULT_REPOSITORY)),
+        (["--voice-model", "owner/repository/absent.onnx"], {}, ("absent.onnx", "owner/repository")),
+    ],
+)
+def test_a_failed_download_says_what_to_fetch_and_how_to_give_it(hub, news, options, variables, wanted):
+    done = hub(code=f"from ubmfast.cli import main; exit(main({['segment', str(news), *options]}))", **variables)
+    assert done.returncode == 1
+    assert all(part in done.stderr.splitlines()[-1] for part in (*wanted, "give the file with --voice-model"))
+
+
+def test_no_other_preset_downloads(hub, news):
+    done = hub(code=f"import ubmfast; ubmfast.segment({str(news)!r}, offline=True, overlap=True)")
+    assert (done.returncode, hub.requests) == (0, [])

@@ -172,7 +172,8 @@ cdef inline void judge(Referee* self, const float* voice, Py_ssize_t n_steps) no
     self.n_pieces += 1
     self.chosen, self.trusted, self.answered = found.excerpt, found.doubt < 0.5, False
     cdef float spent = 1 - self.credit / FULL_CREDIT
-    if seconds < SHORTEST_EXCERPT or self.credit <= -OVERDRAFT or found.doubt * n_steps / n_heard < spent * spent + 0.03:
+    cdef bint is_worth_it = found.doubt * n_steps / n_heard >= spent * spent + 0.03
+    if seconds < SHORTEST_EXCERPT or self.credit <= -OVERDRAFT or not is_worth_it:
         return
     n = cut_clip(self, (n_steps - n_heard) // 2, n_heard)  # the middle, since the ends may hold a neighbour
     self.credit -= <float>n / HOST_RATE

@@ -24,7 +24,7 @@ def locate(source: PathLike, option: str) -> Path:
 
 def download(repository: str, file: str, revision: str | None, option: str) -> Path:
     """The file in Hugging Face's cache. The network is used only if it is not there yet."""
-    from huggingface_hub import hf_hub_download, hf_hub_url, try_to_load_from_cache
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     if isinstance(cached := try_to_load_from_cache(repository, file, revision=revision), str):
         return Path(cached)
@@ -32,6 +32,6 @@ def download(repository: str, file: str, revision: str | None, option: str) -> P
         return Path(hf_hub_download(repository, file, revision=revision))
     except Exception as error:  # which errors come depends on the HTTP library of each release
         raise OSError(
-            f"could not download {hf_hub_url(repository, file, revision=revision)} ({type(error).__name__}); "
-            f"fetch it on another machine, and give the file with {option}"
+            f"could not download {file} from the Hugging Face repository {repository}: there is no connection, or no "
+            f"such file. Fetch it on another machine, and give the file with {option}"
         ) from error
