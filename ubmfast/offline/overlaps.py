@@ -12,6 +12,7 @@ WINDOW = 250  # ticks that the overlap model hears at once
 BATCH = 4  # windows
 SUSPICION = 2.0  # how far below the encoder's own threshold for overlap a window is worth hearing
 HESITATION = 0.2  # and how unsure of speech it must be, on average, from 0 to 1
+NO_SPEECH = -2.5  # the encoder's logit below which the model may add no speech, as it would in music
 SHORTEST_SPEECH = 5  # ticks, of speech that the encoder missed
 NEARBY = 12  # ticks; speech that the encoder missed so near to someone's is theirs
 
@@ -74,14 +75,14 @@ def _read_window(speakers: Indices, start: int, chances: NDArray[np.float32], un
     activity[:, columns] = voices[:, rows]
     first = np.where(distances.min(1) < NEARBY, distances.argmin(1), activity[:, :-1].argmax(1))
     activity[ticks, first] = -1
-    speech, doubled = chances[:, 0] < 0.5, chances[:, 4:].sum(1) > 0.4
+    speech, doubled = chances[:, 0] < 0.5, chances[:, 4:].sum(1) > 0.45
     return np.where(speech, present[first], -1), np.where(speech & doubled, present[activity.argmax(1)], -1)
 
 
 def by_model(
     speakers: Indices, steps: Steps, spool: Spool, model: OverlapModel, has_room: bool
 ) -> tuple[Indices, Indices]:
-    """The first and second speakers. Where the model is asked, it also has the last word on what is speech.
+    """The first and second speakers. Where the model is asked, it also corrects what is speech.
 
     If there is room for another speaker, a second voice that is nobody's gets a label of its own.
     """
@@ -94,6 +95,8 @@ def by_model(
         for start, chances in zip(batch, model.chances(windows, tick), strict=True):
             window = slice(start, start + WINDOW)
             first[window], second[window] = _read_window(speakers, start, chances[: len(first[window])], unheard)
+    ruled_out = (speakers < 0) & (steps.ticks["speech"] < NO_SPEECH)
+    first[ruled_out] = second[ruled_out] = -1
     for start, end in zip(*runs(first >= 0), strict=True):
         if end - start < SHORTEST_SPEECH and (speakers[start:end] < 0).all():
             first[start:end] = second[start:end] = -1

@@ -29,7 +29,7 @@ class Diarization:
 
 def _group_by_encoder(voices: Vectors, encoder: Encoder, count: SpeakerCount) -> Indices:
     """The more speakers there are, the likelier two are to sound alike by chance, so the bar rises as for a name."""
-    rule = Rule(encoder.naming.noise, encoder.calibration["same_speaker"] - 0.05, slack=0.45, coherence=0.7)
+    rule = Rule(encoder.naming.noise, encoder.calibration["same_speaker"] - 0.045, slack=0.55, coherence=0.7)
     grouper = Grouper(voices, rule, encoder.crowding)
     labels = grouper.speakers(count)
     if (n_speakers := (lengths(pool(voices, labels)) > HEARD).sum()) <= FEW:

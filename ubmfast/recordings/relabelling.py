@@ -24,7 +24,7 @@ from ubmfast.stream.segmenter import Segmenter
 from ubmfast.voices.overlap_model import load_overlap_model
 
 SHARE = 0.25  # of a recording that the voice model hears, unless the settings say
-SHORTEST_OVERLAP = 5  # ticks
+SHORTEST_OVERLAP = 8  # ticks
 FOR_SPEECH = ("latency", "speech_on", "speech_off", "min_pause", "min_speech", "music_on", "tone_on", "overlap_on")
 
 
