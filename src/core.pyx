@@ -20,7 +20,7 @@ from interface cimport EVENTS_WAITING, FINISHED, OK, WRONG_MODEL, WRONG_OPTIONS,
 from kernels cimport divergence, grouping, mixture, paths, peak, polyphase, spectrum
 from names cimport bank, likeness, roster
 from papers cimport adaptation, peaks, settings as paper_settings, ubm
-from precise cimport host
+from precise cimport host, telephone
 from python cimport sinks
 from python.buffers cimport address, borrow, reader, require_finite, require_width
 from simd cimport LANES, WIDEST, round_up, sum_of, vec
@@ -384,6 +384,10 @@ def group(float[:, :, ::1] matrices, const float[:, ::1] facts, rule, Py_ssize_t
     with nogil:
         grouping.group(&found, max(most, 1))
     return np.array([found.groups[i].leader for i in range(n)], np.intp)
+
+
+def line_crowding(const float[::1] samples):
+    return telephone.crowding_of(&samples[0], samples.shape[0])
 
 
 def best_pieces(const float[:, ::1] voices, const float[::1] prices, float spread, Py_ssize_t longest):

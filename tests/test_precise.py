@@ -15,6 +15,7 @@ from stand_ins import calibrated_voice_model, write_voice_model
 
 import ubmfast
 from ubmfast import Overlap, PreciseSettings, Segmenter, SpeakerBank, Turn
+from ubmfast.native import core
 from ubmfast.storage.packs import unpack
 
 both_presets = pytest.mark.parametrize("preset", ["broadcast", "precise"])
@@ -51,6 +52,13 @@ def test_two_voices_are_told_apart_from_one_excerpt_each(bulletin, truth, campp,
     """The voice model finds these excerpts rather alike, and the encoder, which hears more, does not."""
     samples = np.concatenate([cut(bulletin, truth[5]), cut(bulletin, truth[second])])
     assert len(ubmfast.segment(samples, RATE, voice_model=campp, offline=offline).speaking_time) == 2
+
+
+def test_only_speech_with_no_treble_counts_as_a_telephones(bulletin, truth):
+    band, clips = signal.butter(6, (300, 3400), "band", fs=RATE, output="sos"), [cut(bulletin, turn) for turn in truth]
+    for gain in (1, 1e-4):
+        assert {core.line_crowding(np.float32(gain * clip)) for clip in clips[::2]} == {0}
+        assert all(core.line_crowding(np.float32(gain * signal.sosfilt(band, clip))) > 0.03 for clip in clips)
 
 
 def test_two_people_on_one_telephone_line_are_told_apart(bulletin, truth, campp):

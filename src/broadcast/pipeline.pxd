@@ -68,7 +68,7 @@ cdef inline void init(
     cdef Py_ssize_t undecided = lookahead_of(model, settings) + STEP + model.network.delay + batch_of(settings)
     if voice_model != NULL:
         referee.init(
-            &self.referee, arena, voice_model, &model.space, output, settings.share, settings.same_speaker - 0.05,
+            &self.referee, arena, voice_model, &model.space, output, settings.share,
             settings.max_speakers, 2 * undecided + WIDEST, model.front_end.hop_length,
         )
     tracker.init(

@@ -67,7 +67,7 @@ typedef struct {
     const char *name; /* by which banks and states know it: "model" in its calibration file. It must outlive streams */
     size_t width;     /* of its vectors: a multiple of 16, up to 2048 */
     float noise, strangers, spread; /* its calibration */
-    /* Fill `vector`, at any scale, from 0.8 to 2 s of speech at 16 kHz, and return 0. Any other result leaves that
+    /* Fill `vector`, at any scale, from 0.7 to 2 s of speech at 16 kHz, and return 0. Any other result leaves that
      * speech to the small model. It is called from inside the calls that push and drain, and must not use the stream. */
     int (*embed)(void *context, const float *samples, size_t count, float *vector);
     void *context;

@@ -26,15 +26,19 @@ cdef enum:
     NONE = -1
 
 
+cdef extern from *:
+    const float SURE "0.68f"  # the encoder's likeness at which one piece in two is the speaker's
+
+
 cdef struct Excerpts:
     Py_ssize_t n, width, most_speakers
     const VoiceSpace* encoder
-    float sure  # the encoder's likeness at which one piece in two is the speaker's
     float* voiceprints  # (CAPACITY, width) by the voice model
     float* pieces  # (CAPACITY, VOICE) by the encoder, of the piece that each was cut from,
     float* voices  # and of all the speech that went with it
-    float* masses  # with `squares`, as a Group has them
+    float* masses  # with the next two, as a Group has them
     float* squares
+    float* crowdings
     int64_t* previous  # the excerpt heard just before each, or NONE
     int64_t* last_pieces  # the latest piece that went with each
     int64_t* labels  # under which its speech was last reported, or NONE
@@ -49,13 +53,14 @@ cdef struct Excerpts:
 
 
 cdef inline void init(
-    Excerpts* self, Arena* arena, Py_ssize_t width, Rule rule, Py_ssize_t most, const VoiceSpace* encoder, float sure
+    Excerpts* self, Arena* arena, Py_ssize_t width, Rule rule, Py_ssize_t most, const VoiceSpace* encoder
 ) noexcept nogil:
     """`most` is the greatest number of speakers, or 0 for any."""
-    self.width, self.most_speakers, self.latest, self.encoder, self.sure = width, most, NONE, encoder, sure
+    self.width, self.most_speakers, self.latest, self.encoder = width, most, NONE, encoder
     self.pieces, self.terms = take_floats(arena, CAPACITY * VOICE), <Terms*>take(arena, CAPACITY * sizeof(Terms))
     self.voiceprints, self.voices = take_floats(arena, CAPACITY * width), take_floats(arena, CAPACITY * VOICE)
     self.masses, self.squares = take_floats(arena, CAPACITY), take_floats(arena, CAPACITY)
+    self.crowdings = take_floats(arena, CAPACITY)
     self.reported, self.waiting = take_floats(arena, CAPACITY), take_floats(arena, CAPACITY)
     self.previous = <int64_t*>take(arena, CAPACITY * sizeof(int64_t))
     self.last_pieces = <int64_t*>take(arena, CAPACITY * sizeof(int64_t))
@@ -78,6 +83,7 @@ cdef inline void exchange(Excerpts* self, Pack* pack, int64_t n_pieces) noexcept
     packs.floats(pack, "voices", self.voices, self.n * VOICE, 1e6)
     packs.floats(pack, "masses", self.masses, self.n, 1e6)
     packs.floats(pack, "squares", self.squares, self.n, LARGEST)
+    packs.floats(pack, "crowdings", self.crowdings, self.n, 1)
     packs.floats(pack, "reported", self.reported, self.n, LARGEST)
     packs.floats(pack, "waiting", self.waiting, self.n, LARGEST)
     for i in range(self.n):
@@ -107,7 +113,7 @@ cdef inline void compare(Excerpts* self, Py_ssize_t i) noexcept nogil:
     for j in range(self.n):
         a, b = min(i, j), max(i, j)  # one order, so that a state that is restored rounds as the stream did
         alike = likeness(self.encoder, self.pieces + a * VOICE, self.terms[a], self.pieces + b * VOICE, self.terms[b])
-        self.dissents[a * CAPACITY + b] = (self.sure - alike) * self.masses[a] * self.masses[b]
+        self.dissents[a * CAPACITY + b] = (SURE - alike) * self.masses[a] * self.masses[b]
         self.dissents[b * CAPACITY + a] = self.dissents[a * CAPACITY + b]
         self.dots[i * CAPACITY + j] = dot_product(voiceprint_at(self, i), voiceprint_at(self, j), self.width)
         self.dots[j * CAPACITY + i] = self.dots[i * CAPACITY + j]
@@ -122,7 +128,7 @@ cdef inline void regroup(Excerpts* self) noexcept nogil:
         memcpy(self.speakers.dots + i * n, self.dots + i * CAPACITY, n * sizeof(float))
         memcpy(self.speakers.dissents + i * n, self.dissents + i * CAPACITY, n * sizeof(float))
         group = &self.speakers.groups[i]
-        group.mass, group.squares, group.count, group.crowding = self.masses[i], self.squares[i], 1, 0
+        group.mass, group.squares, group.count, group.crowding = self.masses[i], self.squares[i], 1, self.crowdings[i]
         if self.previous[i] != NONE:
             self.speakers.handovers[i * n + self.previous[i]] += 1
             self.speakers.handovers[self.previous[i] * n + i] += 1
@@ -177,7 +183,7 @@ cdef inline Py_ssize_t make_room(Excerpts* self, Py_ssize_t spared) noexcept nog
 
 
 cdef inline Py_ssize_t add(
-    Excerpts* self, const float* voiceprint, const float* voice, int64_t piece, Py_ssize_t spared
+    Excerpts* self, const float* voiceprint, float crowding, const float* voice, int64_t piece, Py_ssize_t spared
 ) noexcept nogil:
     """Returns its place. The excerpt at `spared` keeps its own."""
     cdef Py_ssize_t i = self.n if self.n < CAPACITY else make_room(self, spared)
@@ -189,7 +195,7 @@ cdef inline Py_ssize_t add(
     self.masses[i] = sqrtf(self.squares[i])
     compare(self, i)
     self.labels[i], self.reported[i], self.waiting[i], self.last_pieces[i] = NONE, 0, 0, piece
-    self.previous[i], self.latest = self.latest, i
+    self.previous[i], self.latest, self.crowdings[i] = self.latest, i, crowding
     regroup(self)
     return i
 

@@ -16,8 +16,8 @@ from finite cimport LARGEST
 from interface cimport VoiceModel
 from names.likeness cimport Terms, VoiceSpace, likeness, terms_of
 from packs cimport Pack
-from precise cimport excerpts, host, labels, sound
-from precise.excerpts cimport CAPACITY, LONGEST_SUM, NONE, Excerpts, speaker_of
+from precise cimport excerpts, host, labels, sound, telephone
+from precise.excerpts cimport CAPACITY, LONGEST_SUM, NONE, SURE, Excerpts, speaker_of
 from precise.host cimport EXCERPT_SECONDS, HOST_RATE
 from precise.sound cimport Sound
 from stream cimport turns
@@ -25,7 +25,7 @@ from stream.turns cimport Turns
 
 
 cdef extern from *:
-    const float SHORTEST_EXCERPT "0.85f"  # seconds; on less, a voice model knows no more than the encoder
+    const float SHORTEST_EXCERPT "0.7f"  # seconds; on less, a voice model knows no more than the encoder
     const float FIRST_CREDIT "4.f"  # seconds of excerpts, because everyone is new at the start
     const float FULL_CREDIT "12.f"
     const float OVERDRAFT "2.f"  # for the greatest doubts, such as a newcomer just after a run of questions
@@ -63,13 +63,13 @@ cdef struct Referee:
 
 cdef inline void init(
     Referee* self, Arena* arena, const VoiceModel* model, const VoiceSpace* encoder_space, const Turns* output,
-    float share, float sure, Py_ssize_t most_speakers, Py_ssize_t n_frames, Py_ssize_t hop,
+    float share, Py_ssize_t most_speakers, Py_ssize_t n_frames, Py_ssize_t hop,
 ) noexcept nogil:
     """`n_frames` is the most that may be heard and not yet decided."""
     self.model, self.turns, self.share = model, output, share
     self.current, self.credit, self.step_seconds = NONE, FIRST_CREDIT, <float>(2 * STEP * hop) / HOST_RATE
     sound.init(&self.sound, arena, n_frames, hop)
-    excerpts.init(&self.excerpts, arena, model.width, host.rule_of(model), most_speakers, encoder_space, sure)
+    excerpts.init(&self.excerpts, arena, model.width, host.rule_of(model), most_speakers, encoder_space)
     self.turn, self.answer = take_floats(arena, 2 * model.width), take_floats(arena, model.width)
     self.clip, self.sums = take_floats(arena, EXCERPT_SECONDS * HOST_RATE), take_floats(arena, CAPACITY * VOICE)
     self.scores, self.nearness = take_floats(arena, CAPACITY), take_floats(arena, CAPACITY)
@@ -130,9 +130,9 @@ cdef inline Guess guess(Referee* self, const float* voice, float seconds) noexce
         if i != best:
             second = max(second, self.scores[i])
     cdef float known = 1 + memory.speakers.groups[best].size / EXCERPT_SECONDS, score = self.scores[best]
-    cdef float doubt = chance((memory.sure - score) / 0.08) + 2 * chance((second - score) / 0.07) + 2 / (known * known)
+    cdef float doubt = chance((SURE - score) / 0.08) + 2 * chance((second - score) / 0.07) + 2 / (known * known)
     cdef Py_ssize_t speaking = speaker_of(memory, self.current)
-    if speaking != NONE and self.scores[speaking] + 0.05 + 0.15 / seconds >= score:  # a change needs a clear lead
+    if speaking != NONE and self.scores[speaking] + 0.05 + 0.08 / seconds >= score:  # a change needs a clear lead
         best = speaking
     for i in range(memory.n):
         if speaker_of(memory, i) == best and (nearest == NONE or self.nearness[i] > self.nearness[nearest]):
@@ -178,7 +178,9 @@ cdef inline void judge(Referee* self, const float* voice, Py_ssize_t n_steps) no
     n = cut_clip(self, (n_steps - n_heard) // 2, n_heard)  # the middle, since the ends may hold a neighbour
     self.credit -= <float>n / HOST_RATE
     if host.ask(self.model, self.clip, n, self.answer):
-        self.chosen = excerpts.add(&self.excerpts, self.answer, voice, self.n_pieces, self.current)
+        self.chosen = excerpts.add(
+            &self.excerpts, self.answer, telephone.crowding_of(self.clip, n), voice, self.n_pieces, self.current
+        )
         self.trusted = self.answered = True
 
 

@@ -8,7 +8,7 @@ enum { WIDTH = 512 };
 
 static int embed(void *context, const float *samples, size_t count, float *vector) {
     int *n_asked = context;
-    EXPECT(samples && count >= 12800 && count <= 32000);
+    EXPECT(samples && count >= 10000 && count <= 32000);
     memset(vector, 0, WIDTH * sizeof(float));
     vector[(*n_asked)++ / 3] = 7;
     return 0;

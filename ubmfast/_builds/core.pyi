@@ -82,6 +82,9 @@ class Host:
 def group(matrices: _Float32, facts: _Float32, rule: tuple[float, float, float, float], most: int) -> NDArray[np.intp]:
     """Each voice's leader. It uses up the dots, handovers and dissents. `facts`: mass, squares, count and crowding."""
 
+def line_crowding(samples: _Float32) -> float:
+    """What to take off a voice model's cosines for these samples, if they came by telephone."""
+
 def best_pieces(voices: _Float32, prices: _Float32, spread: float, longest: int) -> NDArray[np.intp]:
     """For each end, where its last piece starts."""
 

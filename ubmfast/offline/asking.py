@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ubmfast.native import core
-from ubmfast.offline.grouping import Grouper, Rule, SpeakerCount, Vectors, Witness, pool
+from ubmfast.offline.grouping import SURE, Grouper, Rule, SpeakerCount, Vectors, Witness, pool
 from ubmfast.offline.pieces import Section
 from ubmfast.offline.steps import Indices
 from ubmfast.speakers.voiceprints import likeness_of_rows
@@ -21,7 +21,7 @@ LEAST_WORTH = 2.0  # steps that an answer must be expected to put right
 NEIGHBOURLY = 0.1  # added to the likeness of a piece and the next
 STRICTNESS = 0.15  # added to the bar while asking, so that a doubtful speaker stays apart and draws more questions
 
-Hearing = Callable[[list[slice]], Vectors]  # the voiceprint of each stretch of steps, by the voice model
+Hearing = Callable[[list[slice]], tuple[Vectors, list[float]]]  # the voiceprint and crowding of each stretch of steps
 
 
 def _chance(odds: Vectors) -> Vectors:
@@ -31,12 +31,13 @@ def _chance(odds: Vectors) -> Vectors:
 class Inquiry:
     """The questions about one section."""
 
-    def __init__(self, section: Section, space: "core.VoiceSpace", sure: float, width: int) -> None:
-        """`space` is the encoder's, and `sure` its likeness at which one pair of pieces in two is of one speaker."""
-        self.section, self._space, self.sure = section, space, sure
+    def __init__(self, section: Section, space: "core.VoiceSpace", width: int) -> None:
+        """`space` is the encoder's, and `width` the voice model's."""
+        self.section, self._space = section, space
         self.rows = space.prepare(section.voices)
         self.asked = np.zeros(len(section.voices), bool)
         self.voiceprints = np.zeros((len(section.voices), width), np.float32)
+        self.crowdings = np.zeros(len(section.voices), np.float32)
 
     def _between_pieces(self, pieces: Indices) -> Vectors:
         neighbours = np.abs(pieces[:, None] - np.arange(len(self.rows))) == 1
@@ -60,7 +61,7 @@ class Inquiry:
         lengths, chosen = self.section.lengths, list[int]()
         closest = self._between_pieces(np.flatnonzero(self.asked)).max(0, initial=-1)
         while allowance > 0 or self.asked.sum() < least:
-            doubt = _chance((self.sure - closest) / 0.1) + torn
+            doubt = _chance((SURE - closest) / 0.1) + torn
             if labels is not None:
                 doubt = doubt + 1 / (1 + np.bincount(labels, self.asked)[labels]) ** 2
             worth = np.where(self.asked | (lengths < SHORTEST), -1, lengths * doubt)
@@ -69,7 +70,7 @@ class Inquiry:
             chosen.append(piece)
             self.asked[piece], allowance = True, allowance - min(lengths[piece], LONGEST)
             (alike,) = self._between_pieces(np.array([piece]))
-            closest, torn = np.maximum(closest, alike), torn * (1 - 0.7 * _chance((alike - self.sure - 0.15) / 0.05))
+            closest, torn = np.maximum(closest, alike), torn * (1 - 0.7 * _chance((alike - SURE - 0.15) / 0.05))
         return chosen
 
     def _excerpt(self, piece: int) -> slice:
@@ -89,11 +90,12 @@ class Inquiry:
                 torn = 2 * _chance((second - first) / 0.07)
             spent = np.minimum(self.section.lengths, LONGEST)[self.asked].sum()
             if chosen := self._choose(share * allowance - spent, least, labels, torn):
-                self.voiceprints[chosen] = hear([self._excerpt(piece) for piece in chosen])
+                self.voiceprints[chosen], self.crowdings[chosen] = hear([self._excerpt(piece) for piece in chosen])
 
 
 def grouper_of(inquiries: list[Inquiry], rule: Rule) -> Grouper:
     """Of the answers so far."""
     rows = np.concatenate([inquiry.rows[inquiry.asked] for inquiry in inquiries])
+    crowdings = np.concatenate([inquiry.crowdings[inquiry.asked] for inquiry in inquiries])
     answers = np.concatenate([inquiry.voiceprints[inquiry.asked] for inquiry in inquiries])
-    return Grouper(answers, rule, witness=Witness(rows, inquiries[0].sure))
+    return Grouper(answers, rule, witness=Witness(rows, crowdings))

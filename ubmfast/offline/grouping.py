@@ -12,6 +12,7 @@ from ubmfast.offline.steps import Indices
 from ubmfast.speakers.voiceprints import lengths, likeness_of_rows
 
 FIRST_BLOCK, BLOCK = 256, 2048  # pieces, and then groups, that are compared with each other at once
+SURE = 0.63  # the encoder's likeness at which one pair of pieces in two is of one speaker
 NEVER = 1e9  # a bar that no pair clears, so that groups are joined only as far as they must be
 STRAY = 1.5  # the length of a group that may be no more than a cough or a mixture of two voices
 
@@ -60,10 +61,10 @@ def compact(labels: Indices) -> Indices:
 
 @dataclass(frozen=True, eq=False)
 class Witness:
-    """The encoder's opinion of the pieces that a voice model's voiceprints were taken from."""
+    """What else is known of the pieces that a voice model's voiceprints were taken from."""
 
-    rows: Vectors  # from `VoiceSpace.prepare`
-    sure: float  # the likeness at which one pair in two is of one speaker
+    rows: NDArray[np.float32]  # their voices by the encoder, from `VoiceSpace.prepare`
+    crowdings: NDArray[np.float32]  # above zero for those that came by telephone
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,10 +83,11 @@ class Grouper:
         dots, handovers, dissents = matrices
         dots[:] = sums @ sums.T
         np.add.at(handovers, (np.append(labels[:-1], labels[1:]), np.append(labels[1:], labels[:-1])), 1)
-        if self.witness:
-            rows = pool(self.witness.rows[members] * sizes[:, None], labels)
-            dissents[:] = self.witness.sure * np.outer(masses, masses) - likeness_of_rows(rows, rows)
         crowdings = self.crowding(sums) if self.crowding else np.zeros(len(sums))
+        if self.witness:
+            crowdings = np.bincount(labels, sizes * self.witness.crowdings[members]) / masses
+            rows = pool(self.witness.rows[members] * sizes[:, None], labels)
+            dissents[:] = SURE * np.outer(masses, masses) - likeness_of_rows(rows, rows)
         facts = np.stack([masses, np.bincount(labels, sizes**2), np.bincount(labels), crowdings], 1, dtype=np.float32)
         return compact(core.group(matrices, facts, self.rule, most))[labels]
 

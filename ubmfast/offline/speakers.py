@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ubmfast.models.encoder import Encoder
+from ubmfast.native import core
 from ubmfast.offline import boundaries
 from ubmfast.offline.asking import Inquiry, grouper_of
 from ubmfast.offline.grouping import Grouper, Rule, SpeakerCount, Vectors, pool
@@ -17,8 +18,9 @@ from ubmfast.speakers.voiceprints import lengths
 from ubmfast.voices.voice_model import RATE, SHORTEST_CLIP, VoiceModel
 
 CLIP_STEPS, MOST_CLIPS = 50, 30  # that make one person's voiceprint
+HINDSIGHT = 0.05  # off the voice model's bar: a live stream leans to parting, as it can still join later
 HEARD = 3.0  # the length of a group that counts as a speaker
-FEW, GROWTH = 6, 0.04  # each e-fold in the speakers beyond a few adds this to the encoder's bar
+FEW, GROWTH = 6, 0.06  # each e-fold in the speakers beyond a few adds this to the encoder's bar
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +31,8 @@ class Diarization:
 
 def _group_by_encoder(voices: Vectors, encoder: Encoder, count: SpeakerCount) -> Indices:
     """The more speakers there are, the likelier two are to sound alike by chance, so the bar rises as for a name."""
-    rule = Rule(encoder.naming.noise, encoder.calibration["same_speaker"] - 0.045, slack=0.55, coherence=0.7)
+    same = 0.7 if encoder.n_logits > 3 else 0.66  # the first kind of encoder gives lower likenesses
+    rule = Rule(encoder.naming.noise, same, slack=0.55, coherence=0.7)
     grouper = Grouper(voices, rule, encoder.crowding)
     labels = grouper.speakers(count)
     if (n_speakers := (lengths(pool(voices, labels)) > HEARD).sum()) <= FEW:
@@ -54,10 +57,11 @@ def by_encoder(steps: Steps, encoder: Encoder, count: SpeakerCount) -> Diarizati
     return Diarization(labels, pool(np.array(runs), labels[starts]))
 
 
-def hear(steps: Steps, spool: Spool, model: VoiceModel, excerpts: list[slice]) -> NDArray[np.float32]:
-    """The voiceprint of each stretch of steps, whose length is its seconds."""
+def hear(steps: Steps, spool: Spool, model: VoiceModel, excerpts: list[slice]) -> tuple[Vectors, list[float]]:
+    """The voiceprint of each stretch of steps, whose length is its seconds, and its crowding."""
     clips = [spool.join(steps.places[excerpt], round(steps.seconds * RATE)) for excerpt in excerpts]
-    return np.asarray(model.embed(clips) * np.array([[len(clip) / RATE] for clip in clips], np.float32))
+    seconds = np.array([[len(clip) / RATE] for clip in clips], np.float32)
+    return model.embed(clips) * seconds, list(map(core.line_crowding, clips))
 
 
 def by_voice_model(
@@ -65,12 +69,11 @@ def by_voice_model(
 ) -> Diarization:
     """The voice model hears at most about `share` of the recording."""
     sections, rule = cut(steps), Rule(*model.host.rule)
-    sure = encoder.calibration["same_speaker"] - 0.1
-    inquiries = [Inquiry(section, encoder.space, sure, model.width) for section in sections]
+    inquiries = [Inquiry(section, encoder.space, model.width) for section in sections]
     allowance = share * len(steps.speech) * steps.tick_seconds / steps.seconds / len(sections)
     for inquiry in inquiries:
         inquiry.run(partial(hear, steps, spool, model), rule, allowance, -(-2 * count.least // len(sections)))
-    grouper = grouper_of(inquiries, rule)
+    grouper = grouper_of(inquiries, rule).stricter(-HINDSIGHT)
     if len(grouper.vectors) < count.least:  # too little speech for the voice model
         labels = _place_by_encoder(steps, sections, encoder, count)
         return Diarization(labels, np.zeros((labels.max() + 1, model.width)))
@@ -95,4 +98,4 @@ def as_one_voice(steps: Steps, spool: Spool, model: VoiceModel) -> NDArray[np.fl
     n_clips = -(-len(steps) // CLIP_STEPS)
     length, starts = len(steps) // n_clips, np.unique(np.linspace(0, n_clips - 1, MOST_CLIPS).astype(int))
     excerpts = [slice(start * length, (start + 1) * length) for start in starts]
-    return np.asarray(hear(steps, spool, model, excerpts).sum(0), np.float64)
+    return np.asarray(hear(steps, spool, model, excerpts)[0].sum(0), np.float64)
