@@ -29,7 +29,7 @@ def main() -> None:
     rows = [[name, model.calibration[name], value] for name, value in found.calibration.items()]
     for name in DEV_SETS:
         heard = [Heard(*model.encode(programme.samples), programme.turns) for programme in dev_set(name)]
-        scores = (evaluate(model, each.calibration, heard) for each in (model, found))
+        scores = (sum(evaluate(model, each.calibration, heard), ubmfast.Score()) for each in (model, found))
         rows.append([f"F1 / DER on {name}", *(f"{score.f1:.3f} / {score.der:.1f}%" for score in scores)])
     print(table(["", "Before", "After"], rows), found.naming, sep="\n")
     if len(ARGUMENTS) > 1:

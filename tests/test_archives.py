@@ -127,7 +127,7 @@ def test_any_executor_gives_the_results_of_one_process(archive, executor, tmp_pa
     alone, spread = (ubm.train_ubm(archive, 4, iterations=2, **how) for how in ({"jobs": 1}, {"executor": executor}))
     assert_array_equal([alone.means, alone.variances], [spread.means, spread.variances])
     bank = ubmfast.SpeakerBank(tmp_path / "bank", create=True)
-    bank.enroll("Anna", archive / "news.wav")
+    bank.enroll("Anna", archive / "news.wav", force=True)
     for options in ({"model": spread}, {"speakers": bank, "offline": True}):
         found = dict(ubmfast.segment_all(archive, executor, **options))
         assert len(found) == 5

@@ -79,7 +79,7 @@ def test_names_survive_every_format(cli, bank, clips):
         return cli("segment", clips[2], "--speakers", bank.path, "--format", name)[1].splitlines()
 
     assert written("rttm")[0].split()[7] == NAMES[0].replace(" ", "_")
-    assert [json.loads(line).get("speaker") for line in written("jsonl")][2] == NAMES[0]
+    assert [line["speaker"] for line in map(json.loads, written("jsonl")) if line["type"] == "turn"] == [NAMES[0]]
     assert list(csv.reader(written("csv")))[1][3] == written("audacity")[0].split("\t")[2] == NAMES[0]
     assert html.unescape(written("vtt")[3].split(">")[0]) == f"<v {NAMES[0]}"
 

@@ -109,8 +109,9 @@ def test_inserted_silence_moves_later_times_and_nothing_else(bulletin, truth, pr
 
 
 def test_music_applause_and_tone_are_not_speech(rng):
-    for sound in (music(), applause(rng), np.sin(2000 * np.pi * TIME) / 8):
-        assert ubmfast.segment(sound, RATE).events == ()
+    for kind, sound in {"music": music(), "other": applause(rng), "tone": np.sin(2000 * np.pi * TIME) / 8}.items():
+        (content,) = ubmfast.segment(sound, RATE).events
+        assert (content.time, content.kind) == (0, kind)
 
 
 @pytest.mark.parametrize("kind", ["music", "noise"])

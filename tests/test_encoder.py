@@ -76,15 +76,17 @@ def test_the_largest_sums_do_not_overflow(in_bytes, sign):
 
 
 def test_the_shipped_network_matches_the_formulas(bulletin):
-    check(ubmfast.shipped_model("encoder"), bulletin)
+    # The core starts after a shorter silence than the formulas, and slow memories show that for a second.
+    check(ubmfast.shipped_model("encoder"), bulletin, start=25)
 
 
-def check(encoder, bulletin):
+def check(encoder, bulletin, start=0):
     samples = np.concatenate([bulletin[:50_000], np.zeros(14_192, np.float32), bulletin[50_000:82_000] / 30])
     expected = plain_forward(encoder, ubmfast.log_mel(samples, 16000, encoder.front_end))
     for found, wanted in zip(encoder.encode(samples), expected, strict=True):
         assert len(found) == 150
-        assert_allclose(found[: len(wanted)], wanted, atol=(5e-2 if encoder.in_bytes else 5e-3) * np.abs(wanted).max())
+        tolerance = (5e-2 if encoder.in_bytes else 5e-3) * np.abs(wanted).max()
+        assert_allclose(found[start : len(wanted)], wanted[start:], atol=tolerance)
 
 
 @pytest.mark.parametrize("in_bytes", [False, True])

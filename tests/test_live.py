@@ -174,7 +174,7 @@ def test_a_full_disk_tears_no_line_and_loses_none(start, pcm, tmp_path):
 def test_a_restart_is_not_joined_to_a_torn_line(start, tmp_path, tail, n_lines):
     (log := tmp_path / "log.jsonl").write_text('{"type": "header"}\n' + tail)
     start(*RAW, "-o", log).communicate(bytes(4000))
-    assert len(parse(log.read_text())) == n_lines
+    assert len([line for line in parse(log.read_text()) if line["type"] != "content"]) == n_lines
 
 
 def filled_pipe():

@@ -77,8 +77,9 @@ def test_a_spliced_programme_is_silent_outside_its_turns(material, rng):
 
 def test_the_search_mends_a_bad_threshold(material, rng):
     model = shipped_model("encoder")
-    model = replace(model, calibration={**model.calibration, "same_speaker": 0.95, "twin": 0.99})
+    model = replace(model, calibration={**model.calibration, "change_cost": 1.0})
     programmes = (programme(rng, material.voices, material, 30) for _ in range(12))
     heard = [thresholds.Heard(*model.encode(sound), turns) for sound, turns in programmes]
     found = thresholds.search_thresholds(rng, model, heard, rounds=15)
-    assert thresholds.evaluate(model, found, heard).der < 0.8 * thresholds.evaluate(model, {}, heard).der
+    before, after = (thresholds.cost(thresholds.evaluate(model, calibration, heard)) for calibration in ({}, found))
+    assert after < 0.8 * before

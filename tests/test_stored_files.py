@@ -71,7 +71,9 @@ def test_encoder_version_1_and_its_bank(bulletin):
         ubmfast.SpeakerBank(STORED / "encoder-1-bank.npz")
 
 
-@pytest.mark.parametrize(("name", "start"), [("encoder-1", "1d127b7c8940d8ca"), ("ubm", "ef0de3c112545b25")])
+@pytest.mark.parametrize(
+    ("name", "start"), [("encoder", "0021297a1a4da026"), ("encoder-1", "1d127b7c8940d8ca"), ("ubm", "ef0de3c112545b25")]
+)
 def test_a_released_model_keeps_the_fingerprint_that_banks_and_states_hold(name, start):
     assert fingerprint(ubmfast.shipped_model(name)).startswith(start)
 

@@ -74,10 +74,11 @@ def test_tiny_inputs_give_a_result(bulletin, preset, rate):
 
 @every_preset
 @pytest.mark.parametrize("kind", ["zeros", "dither", "offset", "hiss"])
-def test_silence_has_no_events(rng, preset, kind):
+def test_silence_has_no_speech(rng, preset, kind):
     noise = rng.standard_normal(30 * RATE)
     samples = {"zeros": 0 * noise, "dither": np.sign(noise) / 32768, "offset": 0 * noise + 0.1, "hiss": noise / 300}
-    assert ubmfast.segment(samples[kind], RATE, preset).events == ()
+    on_air = [] if preset in ("lite", "paper") else ["other" if kind == "hiss" else "silence"]
+    assert [event.kind for event in ubmfast.segment(samples[kind], RATE, preset).events] == on_air
 
 
 @every_preset

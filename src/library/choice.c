@@ -15,7 +15,7 @@
     extern const char name##_start[] __attribute__((visibility("hidden"))),                                            \
         name##_end[] __attribute__((visibility("hidden")));
 #define SPAN(name, file) {name##_start, name##_end},
-#define MODELS(X) X(encoder_1, "encoder-1.pack") X(ubm, "ubm.pack")
+#define MODELS(X) X(encoder_2, "encoder-2.pack") X(ubm, "ubm.pack") X(encoder_1, "encoder-1.pack")
 
 MODELS(EMBED)
 const struct builtin ubmfast_builtin_models[] = {MODELS(SPAN){NULL, NULL}};

@@ -25,7 +25,7 @@ endforeach
 # The compiler does not tell the build that choice.c holds the models, so their hashes do.
 models = meson.project_source_root() / 'ubmfast' / 'models'
 stamp = ''
-foreach name : ['encoder-1', 'ubm']
+foreach name : ['encoder-2', 'ubm', 'encoder-1']
   stamp += import('fs').hash(models / name + '.pack', 'md5')
 endforeach
 

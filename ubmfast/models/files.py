@@ -14,7 +14,8 @@ from ubmfast.storage.archive import Arrays, read_archive, write_archive
 from ubmfast.storage.files import PathLike
 
 Model = Mixture | Encoder
-ENCODERS = ("encoder-1",)  # the default first. Earlier ones stay for the banks and states that were made with them.
+# The default comes first. Earlier ones stay for the banks and states that were made with them.
+ENCODERS = ("encoder-2", "encoder-1")
 
 
 def fingerprint(model: Model) -> str:

@@ -22,6 +22,10 @@ AT_ONCE = 32  # scenes
 PIECE = 25  # ticks: one second
 CROWD = 512  # voices in the background model
 WHITENING = 0.5  # 1 would make a speaker vary equally in all directions
+MUSIC_PRICE, NO_MUSIC = 0.2, -5  # of the speech logit, for each unit of the music logit above its value in plain speech
+# Chosen on the dev sets. A search cannot set these: it hears no new songs, and its best likeness for one speaker swings
+# from 0.64 to 0.76 with the few dozen voices that it is given.
+CHOSEN = {"speech_on": 1.0, "speech_off": -0.5, "programme": 8.0, "same_speaker": 0.72, "run_noise": 1.0}
 
 
 def _bfloat16_bits(weights: Tensor) -> NDArray[np.uint16]:
@@ -58,7 +62,17 @@ def to_encoder(network: Network, voices: NDArray[np.float32]) -> Encoder:
     crowd = np.resize(units[::2], (CROWD, N_VOICE + 1)).astype(np.float16)
     voice_layer = len(network.trunk) + len(network.voice) - 1
     model = Encoder(tuple(layers), voice_layer, crowd, delay=DELAY, n_logits=len(HEADS), levelling=LEVELLING)
+    model = replace(model, calibration={**model.calibration, **CHOSEN}, in_bytes=True, passband=0.825)
     return replace(model, typical_crowding=float(np.median(model.crowding(units[1::2][:CROWD]))))
+
+
+@torch.no_grad()
+def doubt_speech_in_music(network: Network) -> None:
+    """Real songs pass for speech more often than the few that it was trained on, so music raises the bar for speech."""
+    output, speech, music = network.activity[-1], HEADS.index("speech"), HEADS.index("music")
+    assert isinstance(output, nn.Linear)
+    output.weight[speech] -= MUSIC_PRICE * output.weight[music]
+    output.bias[speech] -= MUSIC_PRICE * (output.bias[music] - NO_MUSIC)
 
 
 def _seconds(

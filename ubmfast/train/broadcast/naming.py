@@ -15,7 +15,7 @@ CLIP = 75  # ticks of speech: 3 s
 ENROLLED_CLIPS = 5
 BANK = 25  # people; `Naming` describes a bank of this size
 BANKS = 20  # drawn at random
-STRANGERS_NAMED = 0.03  # the share of their clips
+STRANGERS_NAMED = 0.04  # the share of their clips
 SWAPPED = [*range(N_VOICE + 1), N_VOICE + 2, N_VOICE + 1]  # see `VoiceSpace.prepare`
 
 
@@ -25,6 +25,16 @@ def _clips(model: Encoder, voice: Voice) -> NDArray[np.float32]:
     weighted = (voices * expit(voices[:, N_VOICE:]) * expit(logits[:, :1]))[logits[:, 0] > 0]
     weighted[:, N_VOICE] = 0
     return np.asarray(weighted[: len(weighted) // CLIP * CLIP].reshape(-1, CLIP, N_VOICE + 1).sum(1))
+
+
+def unfamiliar(model: Encoder, voices: Sequence[Voice]) -> list[Voice]:
+    """The two thirds that are least like the model's crowd.
+
+    A corpus may record all its speakers in one studio. Those held out of it are then no strangers to the model,
+    and score differently from the people that it will meet.
+    """
+    order = np.argsort(model.crowding([_clips(model, voice).sum(0) for voice in voices]), kind="stable")
+    return [voices[index] for index in sorted(order[: len(voices) - len(voices) // 3])]
 
 
 def measure_naming(rng: np.random.Generator, model: Encoder, voices: Sequence[Voice]) -> Naming:

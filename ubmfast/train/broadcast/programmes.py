@@ -1,6 +1,7 @@
 """The programmes on which thresholds are set: minutes of talk, with what goes wrong on air."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,16 +9,16 @@ from scipy import ndimage, signal
 
 from ubmfast.stream.events import Turn
 from ubmfast.train.broadcast.bands import RATE, Signal, pick, power_ratio
-from ubmfast.train.broadcast.channels import HERTZ, random_equaliser
 from ubmfast.train.broadcast.material import Material
 from ubmfast.train.broadcast.splicing import Pace, as_recorded, compress, flattened, reverberate, rumble, take_turns
 from ubmfast.train.broadcast.voices import STEP, Voice
 
 TELEPHONE = signal.butter(5, (300, 3400), "bandpass", fs=RATE, output="sos")
-PACES = (
-    Pace((3, 20), replies=0.05, breaks=0.15),  # a bulletin
-    Pace((2, 14), replies=0.1, overlaps=0.1, breaks=0.03),  # an interview
-    Pace((1.5, 10), replies=0.25, overlaps=0.2),  # a discussion
+SENTENCE = 4  # seconds
+PACES = (  # in real news, half of the turns last over 8 s and a quarter under 4 s
+    Pace((4, 25), breaks=0.15),  # a bulletin
+    Pace((3, 20), replies=0.08, overlaps=0.08, breaks=0.03),  # an interview
+    Pace((2, 12), replies=0.2, overlaps=0.15),  # a discussion
 )
 
 
@@ -27,11 +28,12 @@ def _gain(decibels: float) -> np.float32:
 
 def _cast(rng: np.random.Generator, voices: Sequence[Voice]) -> list[Voice]:
     """One to eight speakers, often of like pitch."""
-    count = min(len(voices), rng.choice([1, 2, 3, 4, 8], p=(0.12, 0.36, 0.16, 0.18, 0.18)))
-    if rng.random() < 0.4:
+    count = min(len(voices), rng.choice([1, 2, 3, 4, 8], p=(0.25, 0.4, 0.1, 0.1, 0.15)))
+    if rng.random() < 0.5:
         pitch = pick(rng, voices).pitch
-        voices = sorted(voices, key=lambda voice: abs(np.log(voice.pitch / pitch)))[: 3 * count]
-    return [voices[index] for index in rng.choice(len(voices), count, replace=False)]
+        voices = sorted(voices, key=lambda voice: abs(np.log(voice.pitch / pitch)))[: 2 * count]
+    shares = np.square([min(voice.seconds, 90) for voice in voices])  # those with little to say repeat themselves
+    return [voices[index] for index in rng.choice(len(voices), count, replace=False, p=shares / shares.sum())]
 
 
 def _telephoned(sound: Signal) -> Signal:
@@ -46,12 +48,16 @@ def _recording(rng: np.random.Generator, voice: Voice, together: bool) -> Signal
     return sound * _gain(rng.normal(0, 3))
 
 
-def _vary_turns(rng: np.random.Generator, sound: Signal, turns: list[Turn], decibels: float) -> None:
-    """People turn their heads and raise their voices, which a minute of reading aloud does not show."""
-    for turn in turns:
-        spoken = sound[round(turn.start * RATE) : round(turn.end * RATE)]
-        taps = signal.firwin2(129, HERTZ, random_equaliser(rng, decibels, HERTZ), fs=RATE)
-        spoken[:] = signal.oaconvolve(spoken, taps, "same")
+def _waver(rng: np.random.Generator, sound: Signal, turns: list[Turn], amount: float) -> tuple[Signal, list[Turn]]:
+    """Play each few seconds about `amount` faster or slower. People vary more than a minute of reading aloud shows."""
+    knots = np.arange(0, len(sound) / RATE + SENTENCE, SENTENCE)
+    sources = knots + rng.normal(0, amount * SENTENCE / 2**0.5, len(knots)).round(2)  # round sizes are fast
+    pieces = [
+        signal.resample(sound.take(np.arange(first, last), mode="clip"), SENTENCE * RATE)
+        for first, last in pairwise((sources * RATE).round().astype(int))
+    ]
+    times = np.interp([(turn.start, turn.end) for turn in turns], sources, knots).tolist()
+    return np.concatenate(pieces), [Turn(*span, turn.speaker) for span, turn in zip(times, turns, strict=True)]
 
 
 def _stretch(rng: np.random.Generator, n_samples: int) -> slice:
@@ -93,14 +99,14 @@ def programme(
     faintest = _gain(-rng.uniform(15, 40) if len(cast) > 1 and rng.random() < 0.1 else 0)
     recordings[-1] *= faintest
     sound, turns = take_turns(rng, cast, recordings, seconds * (len(cast) / 2) ** 0.7, pick(rng, PACES))
-    _vary_turns(rng, sound, turns, rng.uniform(0, 3))
-    if rng.random() < 0.25:
+    sound, turns = _waver(rng, sound, turns, rng.uniform(0, 0.035))
+    if rng.random() < (0.6 if len(cast) == 1 else 0.25):
         _step_back(rng, sound)
     if together and rng.random() < 0.6:
         sound = reverberate(rng, sound, rng.uniform(0.1, 0.7))
     _fill_breaks(rng, sound, turns, material)
-    for backgrounds, loudest in ((material.noise, -2), (material.music, -8)):
-        for _ in range(rng.poisson(0.3 * len(sound) / RATE / 60)):
+    for backgrounds, loudest in ((material.noise, 0), (material.music, -8)):
+        for _ in range(rng.poisson((1 if len(cast) == 1 else 0.3) * len(sound) / RATE / 60)):
             under = sound[_stretch(rng, len(sound))]
             under += _excerpt(rng, backgrounds, len(under)) * faintest * _gain(loudest - rng.uniform(0, 12))
     sound += rumble(rng, len(sound)) * faintest * _gain(-rng.uniform(20, 50))

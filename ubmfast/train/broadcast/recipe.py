@@ -13,11 +13,11 @@ from ubmfast.storage.files import PathLike, replacing
 from ubmfast.train.broadcast.backgrounds import Backgrounds
 from ubmfast.train.broadcast.channels import Channels
 from ubmfast.train.broadcast.conversations import Simulator
-from ubmfast.train.broadcast.export import standardise, to_encoder
+from ubmfast.train.broadcast.export import doubt_speech_in_music, standardise, to_encoder
 from ubmfast.train.broadcast.fit import fastest_dtype, fit
 from ubmfast.train.broadcast.material import Material, fingerprint, load_material
 from ubmfast.train.broadcast.mixing import Mixer
-from ubmfast.train.broadcast.naming import measure_naming
+from ubmfast.train.broadcast.naming import measure_naming, unfamiliar
 from ubmfast.train.broadcast.network import Network
 from ubmfast.train.broadcast.objective import Objective
 from ubmfast.train.broadcast.programmes import programme
@@ -41,11 +41,11 @@ def _claim(work: Path, recipe: dict[str, object]) -> None:
 
 def calibrate(rng: np.random.Generator, model: Encoder, material: Material, rounds: int, progress: bool) -> Encoder:
     """The model with its thresholds set on speakers that it was not trained on."""
-    voices = material.held_out if len(material.held_out) >= LEAST_HELD_OUT else material.voices
+    voices = unfamiliar(model, material.held_out) if len(material.held_out) >= LEAST_HELD_OUT else material.voices
     programmes = (programme(rng, voices, material, PROGRAMME_SECONDS) for _ in range(6 * rounds))
     heard = [Heard(*model.encode(sound), turns) for sound, turns in programmes]
     calibration = search_thresholds(rng, model, heard, rounds, progress)
-    return replace(model, calibration=calibration, naming=measure_naming(rng, model, material.held_out))
+    return replace(model, calibration=calibration, naming=measure_naming(rng.spawn(1)[0], model, material.held_out))
 
 
 def train_broadcast(
@@ -78,6 +78,7 @@ def train_broadcast(
     torch.manual_seed(seed)
     network, objective = Network(), Objective(simulator.n_identities, np.load(described) if guide else None)
     fit(network, objective, simulator, mixer, steps, seed, work / "checkpoint.pt", progress)
+    doubt_speech_in_music(network)
     rng = np.random.default_rng([seed, 3])
     model = to_encoder(network, standardise(rng, network, simulator, mixer, 4 * bank_size))
     return calibrate(np.random.default_rng([seed, 4]), model, material, min(ROUNDS, 1 + steps // 200), progress)

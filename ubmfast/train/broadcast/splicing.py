@@ -43,9 +43,12 @@ def take_turns(
     """The cast take turns for at least `seconds`. `recordings` are their samples as they should sound."""
     phrases, turns = [], list[Turn]()
     who, at = 0, 50
+    # Each goes on from where they stopped. Jumping between recordings would vary a voice more than a programme does.
+    reached = [int(rng.integers(len(voice.speech) // 2)) for voice in cast]
     while at < seconds * 100:
         length = rng.uniform(0.4, 1.2) if rng.random() < pace.replies else np.exp(rng.uniform(*np.log(pace.turn)))
-        start, end = cast[who].phrase(rng, int(100 * length))
+        start, end = cast[who].next_phrase(reached[who], int(100 * length))
+        reached[who] = end
         phrases.append((at * STEP, recordings[who][start * STEP : end * STEP]))
         for first, last in _stretches(cast[who].speech[start:end]):
             turns.append(Turn((at + first) / 100, (at + last) / 100, str(who)))

@@ -15,13 +15,12 @@ from ubmfast.stream.presets import BroadcastSettings
 from ubmfast.stream.replay import replay
 
 # The settings that are searched, and the size of a first move in each: a factor for some, and an amount for others.
-FACTORS = {
-    "change_cost": 1.25, "cue_weight": 1.4, "spread": 1.25, "programme": 1.4, "familiarity": 1.3, "recency": 1.3,
-    "certainty": 1.3, "run_memory": 1.3, "run_noise": 1.25, "speaker_noise": 1.5, "min_speech": 1.15,
-}  # fmt: skip
-AMOUNTS = {"pause_bonus": 0.015, "same_speaker": 0.02, "twin": 0.015, "speech_on": 0.5, "speech_off": 0.4}
+# The rest depend on what these programmes do not show, such as hours of stream; or see `export.CHOSEN`.
+FACTORS = {"change_cost": 1.2, "cue_weight": 1.4, "spread": 1.25, "familiarity": 1.25, "run_memory": 1.3}
+AMOUNTS = {"pause_bonus": 0.015}
 TRIALS = 16  # in each round
 CHANGE_WEIGHT = 0.5  # of a point of F1, against a point of DER
+MOVE_WEIGHT = 0.06  # of a squared move: a few dozen voices are too few to be followed far
 
 
 @dataclass(frozen=True)
@@ -33,16 +32,17 @@ class Heard:
     turns: list[Turn]
 
 
-def evaluate(model: Encoder, calibration: Mapping[str, Any], programmes: Sequence[Heard]) -> Score:
-    settings, total = BroadcastSettings(**calibration), Score()
+def evaluate(model: Encoder, calibration: Mapping[str, Any], programmes: Sequence[Heard]) -> list[Score]:
+    settings, scores = BroadcastSettings(**calibration), []
     for heard in programmes:
         events = replay(model, settings, heard.voices, heard.logits)
-        total += score(heard.turns, [event for event in events if isinstance(event, Turn)])
-    return total
+        scores.append(score(heard.turns, [event for event in events if isinstance(event, Turn)]))
+    return scores
 
 
-def _cost(found: Score) -> float:
-    return found.der + CHANGE_WEIGHT * 100 * (1 - found.f1)
+def cost(scores: Sequence[Score]) -> float:
+    """Each programme's DER counts alike, or the long ones with many speakers would decide everything."""
+    return float(np.mean([found.der for found in scores])) + CHANGE_WEIGHT * 100 * (1 - sum(scores, Score()).f1)
 
 
 def _moved(start: Mapping[str, float], moves: NDArray[np.float64]) -> dict[str, float]:
@@ -57,14 +57,15 @@ def search_thresholds(
 ) -> dict[str, float]:
     """A calibration with a lower cost, starting from the model's own.
 
-    Each round tries random moves on a random part of the programmes, and goes to the mean of the best quarter. A mean
-    settles where the cost is low all round, whereas the single best trial owes much to luck.
+    Each round tries random moves on a random part of the programmes, and goes to the mean of the best quarter. The
+    result is the mean of the later rounds: it lies where the cost is low all round, and the best trial only got lucky.
     """
-    centre = np.zeros(len(FACTORS) + len(AMOUNTS))
-    for done in trange(rounds, desc="Calibrating", disable=not progress):
+    centres = [np.zeros(len(FACTORS) + len(AMOUNTS))]
+    for _ in trange(rounds, desc="Calibrating", disable=not progress):
         part = [programmes[index] for index in rng.permutation(len(programmes))[::3]]
-        moves = rng.standard_normal((TRIALS // 2, len(centre))) * (1 - 0.6 * done / rounds)
-        trials = centre + np.concatenate([moves, -moves])
-        costs = [_cost(evaluate(model, _moved(model.calibration, trial), part)) for trial in trials]
-        centre = trials[np.argsort(costs, kind="stable")[: TRIALS // 4]].mean(0)
-    return _moved(model.calibration, centre)
+        moves = rng.standard_normal((TRIALS // 2, len(centres[0])))
+        trials = centres[-1] + np.concatenate([moves, -moves])
+        costs = [cost(evaluate(model, _moved(model.calibration, trial), part)) for trial in trials]
+        ranks = np.argsort(costs + MOVE_WEIGHT * (trials**2).sum(1), kind="stable")
+        centres.append(trials[ranks[: TRIALS // 4]].mean(0))
+    return _moved(model.calibration, np.mean(centres[len(centres) // 2 :], 0))

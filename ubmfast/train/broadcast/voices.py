@@ -34,8 +34,18 @@ class Voice:
 
     def phrase(self, rng: np.random.Generator, steps: int) -> tuple[int, int]:
         """A random stretch of about `steps` that starts and ends between words."""
-        last = max(1, int(np.searchsorted(self.onsets, self.offsets[-1] - steps)))
-        start = int(self.onsets[rng.integers(last)])
+        return self._phrase_at(int(rng.integers(self._n_starts(steps))), steps)
+
+    def next_phrase(self, after: int, steps: int) -> tuple[int, int]:
+        """The stretch that follows step `after`, or the first one if too little is left."""
+        word = int(np.searchsorted(self.onsets, after))
+        return self._phrase_at(word if word < self._n_starts(steps) else 0, steps)
+
+    def _n_starts(self, steps: int) -> int:
+        return max(1, int(np.searchsorted(self.onsets, self.offsets[-1] - steps)))
+
+    def _phrase_at(self, word: int, steps: int) -> tuple[int, int]:
+        start = int(self.onsets[word])
         ends = self.offsets[self.offsets > start]
         end = int(ends[np.abs(ends - start - steps).argmin()])
         return start, min(end, start + 2 * steps)
