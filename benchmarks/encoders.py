@@ -1,6 +1,6 @@
-"""The default encoder beside that of 0.1.0, on songs and on the situations that trouble a diarizer.
+"""The default encoder beside that of 0.1.0, on songs, hard situations and the dev sets.
 
-    python benchmarks/situations.py FOLDER [--write]
+    python benchmarks/encoders.py FOLDER [--write]
 
 FOLDER holds a folder for each situation, with recordings beside their RTTM files. docs/model-card.md describes them.
 """
@@ -8,7 +8,7 @@ FOLDER holds a folder for each situation, with recordings beside their RTTM file
 from pathlib import Path
 
 from accuracy import evaluate
-from dataset import RATE, Programme, decode, folder
+from dataset import DEV_SETS, RATE, Programme, decode, dev_set, folder
 from report import ARGUMENTS, publish, table
 
 import ubmfast
@@ -26,6 +26,10 @@ SITUATIONS = {
 }
 
 
+def recordings(place: Path) -> list[Programme]:
+    return [Programme(decode(path), read_rttm(path.with_suffix(".rttm"))[path.stem]) for path in find_audio(place)]
+
+
 def main() -> None:
     if len(ARGUMENTS) != 1:
         raise SystemExit(__doc__)
@@ -34,14 +38,13 @@ def main() -> None:
     seconds = sum(len(song.samples) for song in songs) / RATE
     shares = (evaluate(songs, model=model).wrong_speech / seconds for model in models)
     rows = [["Songs: the share given to speakers", *(f"{share:.1%}" for share in shares)]]
-    for name, description in SITUATIONS.items():
-        paths = find_audio(Path(ARGUMENTS[0], name))
-        programmes = [Programme(decode(path), read_rttm(path.with_suffix(".rttm"))[path.stem]) for path in paths]
+    sets = {description: recordings(Path(ARGUMENTS[0], name)) for name, description in SITUATIONS.items()}
+    for description, programmes in (sets | {f"The dev set `{name}`": dev_set(name) for name in DEV_SETS}).items():
         scores = (evaluate(programmes, model=model) for model in models)
         rows.append(
             [description, *(f"{score.f1:.2f} / " * bool(score.changes) + f"{score.der:.1f}%" for score in scores)]
         )
-    publish("situations", table(["F1 / DER", "Default", "0.1.0"], rows))
+    publish("encoders", table(["F1 / DER", "Default", "0.1.0"], rows))
 
 
 if __name__ == "__main__":
