@@ -1,5 +1,6 @@
 """A stream's state as a header and named arrays. The core says what it holds (src/stream/state.pxd)."""
 
+from dataclasses import fields
 from typing import Any, Protocol
 
 from ubmfast.models.files import Model, answers_to, as_model, fingerprint, shipped_for
@@ -36,7 +37,8 @@ class Parts(Protocol):
 
 def settings_of(header: dict[str, Any]) -> Settings:
     kind = PreciseSettings if header.get("voice_model") else SETTINGS[header["detector"]]
-    return kind(**header["settings"])
+    known = {field.name for field in fields(kind)}  # the C library writes those of `precise` for `broadcast` too
+    return kind(**{name: value for name, value in header["settings"].items() if name in known})
 
 
 def model_of(header: dict[str, Any], given: Model | PathLike | None) -> Model | None:
