@@ -166,7 +166,9 @@ class Timeline:
         seconds = self._decoded - self._held[0].start
         if self.live and self._is_stamped and math.isnan(self._shift):
             return True  # were a feed's first timestamp wrong, the wall clock would gainsay the leap after it
-        if self._asks_wall_clock() and seconds < LONGEST_BURST and monotonic() - self._burst[1] < EVIDENCE:
+        # The last packet of a repeat may come out of the demuxer only with the next Ogg page, a second later.
+        patience = UNEVEN if self._rejoining and self._may_repeat else EVIDENCE
+        if self._asks_wall_clock() and seconds < LONGEST_BURST and monotonic() - self._burst[1] < patience:
             return False  # the wall clock counts only once a backlog has caught up
         return seconds >= EVIDENCE
 
