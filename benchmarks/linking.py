@@ -43,14 +43,15 @@ def as_one_recording(name: str, options: dict[str, Any]) -> ubmfast.Score:
 
 
 def sessions(name: str) -> dict[str, list[np.ndarray]]:
-    """Up to 30 s of each of a person's recordings. A person with only one has its first and last 30 s."""
-    people = {
-        each.name: [decode(path) for path in find_audio(each)] for each in sorted(folder(f"dev/{name}").iterdir())
-    }
-    return {
-        person: [each[: 30 * RATE] for each in heard] + [heard[0][-30 * RATE :]] * (len(heard) == 1)
-        for person, heard in people.items()
-    }
+    """From 5 to 30 s of each of a person's recordings, for those with two or more. A single long one counts as two."""
+    people = {}
+    for person in sorted(folder(f"dev/{name}").iterdir()):
+        heard = [samples for samples in map(decode, find_audio(person)) if len(samples) >= 5 * RATE]
+        if len(heard) == 1 and len(heard[0]) >= 60 * RATE:
+            heard.append(heard[0][-30 * RATE :])
+        if len(heard) > 1:
+            people[person.name] = [samples[: 30 * RATE] for samples in heard]
+    return people
 
 
 def linked_people(people: dict[str, list[np.ndarray]], options: dict[str, Any]) -> str:

@@ -24,6 +24,8 @@ from ubmfast.stream.segmenter import Segmenter
 BATCH = 5  # frames of the gate that wait to be heard together, which keeps small pushes cheap
 MOST_BATCHES = 200  # heard at once, which bounds the memory of a large push
 SHORTEST_PAUSE, SHORTEST_SPEECH = 0.3, 0.16  # seconds, within a channel: room for a reply, and a reply
+# Taken off the speech thresholds, in logits. With so short a pause, speech must start afresh at nearly every phrase.
+LENIENCE = 1.25
 LOUDEST = 1e10  # of a sample; a stream takes more for damage
 
 
@@ -65,8 +67,14 @@ class ChannelSegmenter:
         head_start = self._floor.min_pause + batch / self.sample_rate
         latency = max(2 if isinstance(self.settings, PreciseSettings) else 1, self.settings.latency - head_start)
         self._latency = latency + head_start
+        usual = self.model.calibration
         settings = replace(
             self.settings, latency=latency, min_pause=SHORTEST_PAUSE, min_speech=SHORTEST_SPEECH, overlap=False
+        )
+        settings = replace(
+            settings,
+            speech_on=usual["speech_on"] - LENIENCE if settings.speech_on is None else settings.speech_on,
+            speech_off=usual["speech_off"] - LENIENCE if settings.speech_off is None else settings.speech_off,
         )
         self._segmenters = [Segmenter(self.sample_rate, 1, settings, **self._options) for _ in range(self.channels)]
         self._waiting = np.zeros((self.channels, batch), np.float32)  # the samples since the last whole batch
