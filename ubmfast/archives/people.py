@@ -14,9 +14,9 @@ from ubmfast.stream.events import is_label
 Vectors = NDArray[np.float32]
 
 MOST_SAY = 20.0  # seconds of one recording that count in a person's mean, so that no one microphone defines them
-# Each is a share of the way from the likeness that earns a name to a perfect one.
-CAUTION = 0.1  # a link needs more than a name does, as a wrong one is kept and misleads the next
-TWIN = 0.5  # two people this alike are probably one under two labels, and so no rivals
+LEAST_LIKENESS = 0.6  # for a link, even where a name needs less: a wrong link is kept, and misleads the next
+# Two people this far from a link's likeness towards a perfect one are probably one under two labels, and so no rivals.
+TWIN = 0.5
 BATCH = 4096  # voices that are read at once
 
 
@@ -62,7 +62,8 @@ class People:
         found: list[str | None] = [None] * len(vectors)
         if not (len(vectors) and self._speakers):
             return found
-        least, twin = (self.space.threshold + share * (1 - self.space.threshold) for share in (CAUTION, TWIN))
+        least = max(self.space.threshold, LEAST_LIKENESS)
+        twin = least + TWIN * (1 - least)
         people, voices = self._rows[: len(self._speakers)], self.space.prepare(vectors)
         to_people, is_heard = likeness_of_rows(voices, people), np.abs(vectors).max(1) > 0
         closest = to_people.argmax(1)
