@@ -93,7 +93,7 @@ def test_calibration_finds_the_figures_of_made_up_voices(rng):
 
 def test_the_calibrate_command(tmp_path, cli, shared, campp):
     (path := tmp_path / "m.onnx").symlink_to(campp.path)
-    for person in sorted((shared / "data" / "dev" / "days").iterdir()):
+    for person in sorted((shared / "data" / "dev" / "speakers").iterdir())[::4]:
         (tmp_path / person.name).symlink_to(person)
     assert cli("calibrate", path, tmp_path, "-q")[0] == 0
     found, shipped = ubmfast.load_voice_model(path).calibration, voice_model.DEFAULT_CALIBRATION

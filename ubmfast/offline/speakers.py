@@ -18,6 +18,7 @@ from ubmfast.speakers.voiceprints import lengths
 from ubmfast.voices.voice_model import RATE, SHORTEST_CLIP, VoiceModel
 
 CLIP_STEPS, MOST_CLIPS = 50, 30  # that make one person's voiceprint
+LEAST_HEARD = 7.0  # seconds that the voice model may hear of however short a recording
 HINDSIGHT = 0.05  # off the voice model's bar: a live stream leans to parting, as it can still join later
 HEARD = 3.0  # the length of a group that counts as a speaker
 FEW, GROWTH = 6, 0.06  # each e-fold in the speakers beyond a few adds this to the encoder's bar
@@ -70,7 +71,7 @@ def by_voice_model(
     """The voice model hears at most about `share` of the recording."""
     sections, rule = cut(steps), Rule(*model.host.rule)
     inquiries = [Inquiry(section, encoder.space, model.width) for section in sections]
-    allowance = share * len(steps.speech) * steps.tick_seconds / steps.seconds / len(sections)
+    allowance = max(share * len(steps.speech) * steps.tick_seconds, LEAST_HEARD) / steps.seconds / len(sections)
     for inquiry in inquiries:
         inquiry.run(partial(hear, steps, spool, model), rule, allowance, -(-2 * count.least // len(sections)))
     grouper = grouper_of(inquiries, rule).stricter(-HINDSIGHT)

@@ -38,7 +38,8 @@ class Parts(Protocol):
 def settings_of(header: dict[str, Any]) -> Settings:
     kind = PreciseSettings if header.get("voice_model") else SETTINGS[header["detector"]]
     known = {field.name for field in fields(kind)}  # the C library writes those of `precise` for `broadcast` too
-    return kind(**{name: value for name, value in header["settings"].items() if name in known})
+    stored = header["settings"] | {"max_speakers": header["settings"].get("max_speakers") or None}  # C's 0 is "any"
+    return kind(**{name: value for name, value in stored.items() if name in known})
 
 
 def model_of(header: dict[str, Any], given: Model | PathLike | None) -> Model | None:
