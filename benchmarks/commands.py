@@ -18,7 +18,7 @@ from timing import python, race
 
 # isort: split
 import numpy as np
-from dataset import CACHE, RATE, folder, spliced_speech
+from dataset import CACHE, RATE, spliced_speech
 from report import Target, check_targets, figure, publish, table
 
 CODECS = {
@@ -50,7 +50,6 @@ COMMANDS = (
     "identify bank 5s.wav",
     "export bank -o bank.pack",
     "score 10h.rttm 10h.rttm",
-    "train ubm speech -o ubm --jobs 2",
 )
 
 
@@ -77,7 +76,6 @@ def lay_out_inputs() -> None:
         os.symlink(CACHE / options[-1], options[-1])
     for index in range(4):
         os.symlink(CACHE / "hour.mp3", f"mp3s/{index}.mp3")
-    os.symlink(folder("train/speech"), "speech")
     clocks = [time.strftime("%H:%M:%S,000", time.gmtime(seconds)) for seconds in range(0, 3603, 3)]
     Path("1h.srt").write_text("".join(f"{i + 1}\n{clocks[i]} --> {clocks[i + 1]}\nWords\n\n" for i in range(1200)))
 
@@ -88,7 +86,7 @@ def wall_seconds(command: str) -> float:
     for _ in range(3):
         shutil.rmtree("new", ignore_errors=True)
         best = min(best, race({"": python("-m", "ubmfast", *command.split())}, 1, time.perf_counter)[""])
-        if best > 12:
+        if best > 5:
             break
     return best
 
