@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -34,7 +36,7 @@ def test_the_core_matches_torch(bulletin):
             parameter.copy_((parameter + 0.02 * torch.randn_like(parameter)).bfloat16())
         for _ in range(5):
             model(torch.randn(200, 160))  # gives the normalisation something to fold in
-        encoder = export.to_encoder(model.eval(), np.eye(63))
+        encoder = replace(export.to_encoder(model.eval(), np.eye(63)), in_bytes=False)  # 16 bits show smaller faults
         expected = model(as_ticks(ubmfast.log_mel(samples, RATE, encoder.front_end)))
     for found, outputs in zip(encoder.encode(samples), expected, strict=True):
         wanted = outputs[1000 + encoder.delay :]

@@ -57,7 +57,8 @@ def _waver(rng: np.random.Generator, sound: Signal, turns: list[Turn], amount: f
         for first, last in pairwise((sources * RATE).round().astype(int))
     ]
     times = np.interp([(turn.start, turn.end) for turn in turns], sources, knots).tolist()
-    return np.concatenate(pieces), [Turn(*span, turn.speaker) for span, turn in zip(times, turns, strict=True)]
+    moved = [Turn(start, end, turn.speaker) for (start, end), turn in zip(times, turns, strict=True)]
+    return np.concatenate(pieces), moved
 
 
 def _stretch(rng: np.random.Generator, n_samples: int) -> slice:
