@@ -205,6 +205,17 @@ def test_the_overlap_model_finds_who_talks_over_whom(tmp_path, bulletin, truth, 
     assert all(one.end <= other.start for one, other in pairwise(turns))
 
 
+def test_the_overlap_model_leaves_a_quiet_guest_their_speech(bulletin, truth, campp):
+    samples = np.concatenate(
+        [cut(bulletin, turn)[: 5 * RATE] / (1, 100)[index % 2] for index, turn in enumerate(truth[:5])]
+    )
+    plain = ubmfast.segment(samples, RATE, voice_model=campp, offline=True)
+    asked = ubmfast.segment(
+        samples, RATE, PreciseSettings(overlap=True, overlap_on=-100), voice_model=campp, offline=True
+    )
+    assert ubmfast.score(plain.turns, asked.turns).der < 10
+
+
 def test_one_bank_serves_both_presets(tmp_path, bulletin, truth, campp):
     bank = SpeakerBank(tmp_path / "bank", create=True, voice_model=campp)
     bank.enroll("Presenter", cut(bulletin, truth[0]), sample_rate=RATE)

@@ -13,6 +13,7 @@ BATCH = 4  # windows
 SUSPICION = 2.0  # how far below the encoder's own threshold for overlap a window is worth hearing
 HESITATION = 0.2  # and how unsure of speech it must be, on average, from 0 to 1
 NO_SPEECH = -2.5  # the encoder's logit below which the model may add no speech, as it would in music
+SURE_SPEECH = 5.0  # and above which it may take none away, as it would a quiet guest's
 SHORTEST_SPEECH = 5  # ticks, of speech that the encoder missed
 NEARBY = 12  # ticks; speech that the encoder missed so near to someone's is theirs
 
@@ -95,6 +96,8 @@ def by_model(
         for start, chances in zip(batch, model.chances(windows, tick), strict=True):
             window = slice(start, start + WINDOW)
             first[window], second[window] = _read_window(speakers, start, chances[: len(first[window])], unheard)
+    is_sure = (first < 0) & (steps.ticks["speech"] > SURE_SPEECH)
+    first[is_sure] = speakers[is_sure]
     ruled_out = (speakers < 0) & (steps.ticks["speech"] < NO_SPEECH)
     first[ruled_out] = second[ruled_out] = -1
     for start, end in zip(*runs(first >= 0), strict=True):
