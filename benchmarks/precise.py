@@ -2,7 +2,7 @@
 
     python benchmarks/precise.py [--write] [HOURS]
 
-The long recordings are the spliced dev sets, repeated. Each runs in a process of its own, for its peak memory.
+The long recordings are the spliced dev sets, repeated. Each runs in a process of its own, so that none counts for another.
 """
 
 import multiprocessing
@@ -17,7 +17,6 @@ from dataset import RATE, as_stereo, dev_set, spliced_speech, voice_model
 from report import ARGUMENTS, MACHINE, figure, publish, table
 
 import ubmfast
-from ubmfast.bench.machine import peak_memory
 
 HOURS = float(ARGUMENTS[0]) if ARGUMENTS else 10
 
@@ -41,7 +40,7 @@ def measure(way: str, hours: float | None) -> list[str]:
     chunks = (
         as_stereo(samples).reshape(-1, 2)[: len(samples) // 320 * 960].reshape(-1, 960, 2) if "pushes" in way else ()
     )
-    before, started = peak_memory(), time.process_time()
+    started = time.process_time()
     if "pushes" in way:
         segmenter = ubmfast.Segmenter(48000, 2, **options)
         for chunk in chunks:
@@ -50,7 +49,7 @@ def measure(way: str, hours: float | None) -> list[str]:
         ubmfast.segment(samples, RATE, **options)
     speed = len(samples) / RATE / (time.process_time() - started)
     length, share = "5 minutes" if hours is None else f"{hours:g} h", f"{heard[0] / len(samples):.0%}" * bool(heard[0])
-    return [way, length, figure(speed), share, f"{(peak_memory() - before) / 1e6:.0f}"]
+    return [way, length, figure(speed), share]
 
 
 def main() -> None:
@@ -68,8 +67,8 @@ def main() -> None:
         rows = [pool.apply(measure, run) for run in runs]
     clips = dev_set("bulletin")[0].samples[: 60 * RATE].reshape(-1, 1, 3 * RATE)
     seconds = race({"alone": lambda: [voice_model().embed(clip) for clip in clips]}, 3)["alone"]
-    rows.append(["The voice model alone, in clips of 3 s", "1 minute", figure(60 / seconds), "100%", ""])
-    heading = ["", "Audio", "Times real time", "Share", "Peak memory beyond the models and the input, MB"]
+    rows.append(["The voice model alone, in clips of 3 s", "1 minute", figure(60 / seconds), "100%"])
+    heading = ["", "Audio", "Times real time", "Share"]
     publish("precise", f"{table(heading, rows)}\n{MACHINE}.")
 
 
