@@ -34,7 +34,7 @@ Diarizer = Callable[[NDArray[np.float32]], list[Turn]]
 
 BROADCASTS = DEV_SETS[:4]
 ONE_PASS = "CAM++ alone, once over the audio"
-SHERPA_THRESHOLD = 0.7  # of its clustering; its default of 0.5 finds far too many speakers with this model
+SHERPA_THRESHOLD = 0.7  # of its clustering
 # What sherpa-onnx's own export of the segmentation model says of it.
 SEGMENTATION = {
     "num_speakers": 3, "powerset_max_classes": 2, "num_classes": 7, "sample_rate": RATE, "window_size": 10 * RATE,
