@@ -2,7 +2,7 @@
 
     python benchmarks/precise.py [--write] [HOURS]
 
-The long recordings are the spliced dev sets, repeated. Each runs in a process of its own, so that none counts for another.
+The long recordings are the spliced dev sets, repeated. Each runs in a process of its own.
 """
 
 import multiprocessing
