@@ -18,9 +18,24 @@ def random_layer(rng, source, n_in, n_out, lags, skip=None, relu=True, gated=Fal
     return Layer(source, lags, skip, relu, bits, *np.float32(rng.normal([[1], [0]], 0.2, (2, n_out))), gated)
 
 
+def delayed(rows, lag):
+    return np.pad(rows, ((lag, 0), (0, 0)))[: len(rows)]
+
+
+def ticks_of_rest(encoder):
+    """A stream starts after this much silence: the network's reach, and more for each layer with a memory."""
+    widths, reach = [160], 0
+    for layer in encoder.layers:
+        n_out, _, n_in = layer.weights.shape
+        n_rows = widths[layer.source] // n_in
+        widths.append(n_rows * n_out // (1 + layer.gated))
+        reach += -(-max(layer.lags) // n_rows) + 128 * layer.gated
+    return -(-reach // 8) * 8
+
+
 def plain_forward(encoder, log_mel):
-    rule = encoder.levelling
-    level, frames, peaks = rule.floor, [np.full(80, -2.0)] * 2000, [-99] * rule.hold  # after a long silence
+    rule, rest = encoder.levelling, ticks_of_rest(encoder)
+    level, frames, peaks = rule.floor, [np.full(80, -2.0)] * 2 * rest, [-99] * rule.hold
     for frame in np.float64(log_mel):
         peaks.append(frame.max())
         if frame.max() > rule.floor - rule.span:
@@ -31,8 +46,7 @@ def plain_forward(encoder, log_mel):
         weights = np.float64((layer.weights.astype(np.uint32) << 16).view(np.float32))
         rows = buffers[layer.source].reshape(-1, weights.shape[2])
         out = (
-            sum(np.roll(rows, lag, 0) @ weights[:, tap].T for tap, lag in enumerate(layer.lags)) * layer.scale
-            + layer.bias
+            sum(delayed(rows, lag) @ weights[:, tap].T for tap, lag in enumerate(layer.lags)) * layer.scale + layer.bias
         )
         out = np.maximum(out, 0) if layer.relu else out
         if layer.gated:
@@ -40,8 +54,8 @@ def plain_forward(encoder, log_mel):
             for t in range(len(out)):
                 before = out[t - 1] if t else 0
                 out[t] = before + (out[t] - before) * expit(gates[t])
-        buffers.append(out if layer.skip is None else out + np.roll(rows, layer.skip, 0))
-    start = 1000 + encoder.delay
+        buffers.append(out if layer.skip is None else out + delayed(rows, layer.skip))
+    start = rest + encoder.delay
     return buffers[encoder.voice_layer + 1][start:], buffers[-1][start:, : encoder.n_logits]
 
 
@@ -76,17 +90,16 @@ def test_the_largest_sums_do_not_overflow(in_bytes, sign):
 
 
 def test_the_shipped_network_matches_the_formulas(bulletin):
-    # The core starts after a shorter silence than the formulas, and slow memories show that for a second.
-    check(ubmfast.shipped_model("encoder"), bulletin, start=25)
+    check(ubmfast.shipped_model("encoder"), bulletin)
 
 
-def check(encoder, bulletin, start=0):
+def check(encoder, bulletin):
     samples = np.concatenate([bulletin[:50_000], np.zeros(14_192, np.float32), bulletin[50_000:82_000] / 30])
     expected = plain_forward(encoder, ubmfast.log_mel(samples, 16000, encoder.front_end))
     for found, wanted in zip(encoder.encode(samples), expected, strict=True):
         assert len(found) == 150
         tolerance = (5e-2 if encoder.in_bytes else 5e-3) * np.abs(wanted).max()
-        assert_allclose(found[start : len(wanted)], wanted[start:], atol=tolerance)
+        assert_allclose(found[: len(wanted)], wanted, atol=tolerance)
 
 
 @pytest.mark.parametrize("in_bytes", [False, True])
