@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """The core's bins of time (src/stream/trace.pxi). There are at most 4,096, however long the recording."""
+    """The core's bins of time (src/stream/trace.pxd). There are at most 4,096, however long the recording."""
 
     bin_seconds: float = 1.0
     bins: NDArray[np.float32] = field(default_factory=lambda: np.empty((0, 3), np.float32))
