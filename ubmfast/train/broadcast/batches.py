@@ -65,6 +65,10 @@ def collate(rng: np.random.Generator, scenes: Sequence[Scene], channels: Channel
             identities[row, slot], ticks = heard[slot % len(heard)]
             length = min(len(ticks), int(11 * 7 ** rng.random()))  # 0.4 to 3 s
             spans[row, slot, ticks[rng.integers(len(ticks) - length + 1) :][:length]] = 1
-    features = as_ticks(np.concatenate([transmit(rng, scene, channels) for scene in scenes]))
+    frames = np.stack([transmit(rng, scene, channels) for scene in scenes])
     activity = np.stack([_activity(scene) for scene in scenes])
-    return Batch(features, *map(torch.from_numpy, (activity, spans, identities)))
+    for row in np.flatnonzero(identities[:, 0] == UNKNOWN):
+        if rng.random() < 0.4:  # it ends in silence, so the next scene starts as a stream does: with nothing remembered
+            end = rng.integers(TICKS // 4, TICKS - 25)
+            frames[row, 2 * end :], activity[row, end:] = LEVELLING.floor - LEVELLING.span, 0
+    return Batch(as_ticks(np.concatenate(frames)), *map(torch.from_numpy, (activity, spans, identities)))

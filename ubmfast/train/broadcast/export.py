@@ -103,13 +103,14 @@ def standardise(
     sums, weights = zip(*heard, strict=True)
     mean = torch.cat(sums).sum(0) / torch.cat(weights).sum()
     centred = [seconds - weight * mean for seconds, weight in zip(sums, weights, strict=True)]
-    within = torch.cat([nn.functional.normalize(seconds).diff(dim=0) for seconds in sums])
+    gains = 1 / (torch.cat(centred) / (torch.cat(weights) + 1e-6)).std(0)  # as the objective scaled them
+    within = torch.cat([nn.functional.normalize(seconds * gains).diff(dim=0) for seconds in centred])
     spreads, axes = torch.linalg.eigh(within.T @ within)
-    transform = axes * (spreads + 0.1 * spreads.mean()) ** (-WHITENING / 2) @ axes.T
+    transform = gains[:, None] * (axes * (spreads + 0.1 * spreads.mean()) ** (-WHITENING / 2) @ axes.T)
     transform /= (torch.cat(centred) @ transform).norm(dim=1).mean()
     output = network.voice[-1]
     assert isinstance(output, nn.Linear)
-    output.weight[:N_VOICE] = transform @ output.weight[:N_VOICE]
-    output.bias[:N_VOICE] = transform @ (output.bias[:N_VOICE] - mean)
+    output.weight[:N_VOICE] = transform.T @ output.weight[:N_VOICE]
+    output.bias[:N_VOICE] = transform.T @ (output.bias[:N_VOICE] - mean)
     voices = torch.stack([seconds.sum(0) for seconds in sorted(centred, key=len, reverse=True)]) @ transform
     return np.asarray(voices.numpy())

@@ -2,14 +2,17 @@
 
 import time
 from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import torch
 from tqdm import tqdm
 
+from ubmfast.parallel import map_ahead
 from ubmfast.storage.files import replacing
-from ubmfast.train.broadcast.batches import collate
+from ubmfast.train.broadcast.batches import Batch, collate
 from ubmfast.train.broadcast.conversations import Conversation, Simulator
 from ubmfast.train.broadcast.layers import Gated, Layer
 from ubmfast.train.broadcast.mixing import Mixer
@@ -39,6 +42,21 @@ def _optimisers(network: Network, objective: Objective) -> list[torch.optim.Opti
     ]
 
 
+def _batches(simulator: Simulator, mixer: Mixer, steps: range, seed: int) -> Iterator[Batch]:
+    def fresh(step: int) -> list[Conversation]:
+        rng = np.random.default_rng([seed, 1, step])
+        return [simulator.draw(rng) for _ in range(FRESH)]
+
+    refill = range(max(0, steps.start - POOL // FRESH), steps.start)
+    pool = deque((conversation for step in refill for conversation in fresh(step)), POOL)
+    for step in steps:
+        pool.extend(fresh(step))
+        rng = np.random.default_rng([seed, 2, step])
+        scenes = [mixer.talk(rng, pool[index]) for index in rng.integers(len(pool), size=TALKS)]
+        scenes += [mixer.interlude(rng) for _ in range(INTERLUDES)]
+        yield collate(rng, [scenes[index] for index in rng.permutation(len(scenes))], mixer.channels)
+
+
 def fit(
     network: Network,
     objective: Objective,
@@ -57,22 +75,14 @@ def fit(
         done, states = torch.load(checkpoint, weights_only=True)
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
-
-    def fresh(step: int) -> list[Conversation]:
-        rng = np.random.default_rng([seed, 1, step])
-        return [simulator.draw(rng) for _ in range(FRESH)]
-
-    refill = range(max(0, done - POOL // FRESH), done) if done < steps else ()
-    pool = deque((conversation for step in refill for conversation in fresh(step)), POOL)
     saved_at = time.monotonic()
-    with tqdm(range(done, steps), "Training", steps, initial=done, mininterval=1, disable=not progress) as bar:
-        for step in bar:
-            pool.extend(fresh(step))
-            rng = np.random.default_rng([seed, 2, step])
-            scenes = [mixer.talk(rng, pool[index]) for index in rng.integers(len(pool), size=TALKS)]
-            scenes += [mixer.interlude(rng) for _ in range(INTERLUDES)]
-            batch = collate(rng, [scenes[index] for index in rng.permutation(len(scenes))], mixer.channels)
-            torch.manual_seed(int(rng.integers(1 << 62)))
+    with (
+        ThreadPoolExecutor(1) as maker,  # simulating takes a third of the time, and can have a core of its own
+        tqdm(range(done, steps), "Training", steps, initial=done, mininterval=1, disable=not progress) as bar,
+    ):
+        coming = _batches(simulator, mixer, range(done, steps), seed)
+        for step, batch in zip(bar, map_ahead(maker, lambda _: next(coming), range(done, steps), 3), strict=True):
+            torch.manual_seed(int(np.random.default_rng([seed, 5, step]).integers(1 << 62)))
             with torch.autocast("cpu", torch.bfloat16, enabled=dtype == torch.bfloat16):
                 voice, activity = network(batch.features.to(dtype))
             losses = objective(voice, activity, batch, step / steps)

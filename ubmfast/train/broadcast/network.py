@@ -13,8 +13,8 @@ DELAY = 12  # ticks from a sound to the output that describes it
 class Network(nn.Module):
     """Ticks of 80 bands by 2 frames in. Out: a voice vector with its weight, and a logit for each of HEADS.
 
-    Only the logits draw on memory. A voice vector describes its own half second, so that a turn is the sum of its
-    ticks.
+    Only the logits draw on memory. A voice vector describes its own sixth of a second, so that a turn is the sum of
+    its ticks. For the same cost, wide layers on so short a view tell new voices apart better than deep ones on a long.
     """
 
     def __init__(self) -> None:
@@ -22,16 +22,14 @@ class Network(nn.Module):
         self.trunk = nn.Sequential(
             Layer(8, 32, (22, 21, 20, 2, 1, 0)),  # 20 rows a tick: 12 bands by 2 ticks, every 4 bands
             Layer(64, 32, (11, 10, 1, 0)),  # 10 rows a tick
-            Layer(320, 160),
-            Layer(160, 160, (2, 1, 0), skip=1),
-            Layer(160, 160, (4, 2, 0), skip=2),
-            Layer(160, 160, (6, 3, 0), skip=3),
+            Layer(320, 256, (1, 0)),
         )
-        lag = DELAY - 7  # the trunk's own delay is 7 ticks
-        self.voice = nn.Sequential(Layer(160, 256, (lag,)), nn.Linear(256, N_VOICE + 1))
+        lag = DELAY - 2  # the trunk's own delay is 2 ticks
+        self.voice = nn.Sequential(Layer(256, 480, (lag,)), nn.Linear(480, N_VOICE + 1))
         self.activity = nn.Sequential(
-            Layer(160, 64),
-            Layer(64, 64, (2 * lag, lag, 0), skip=lag),
+            Layer(256, 64),
+            Layer(64, 64, (4, 2, 0), skip=2),
+            Layer(64, 64, (12, 8, 4, 0), skip=8),
             Gated(64, 48),
             Layer(48, 64, (12, 4, 0)),
             Gated(64, 32),

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, normalize, softplus
+from torch.nn.functional import batch_norm, binary_cross_entropy_with_logits, cross_entropy, normalize
 
 from ubmfast.models.encoder import N_VOICE
 from ubmfast.train.broadcast.batches import HEADS, UNKNOWN, Batch
@@ -16,6 +16,12 @@ RIVALS = 4096  # identities that a span is told apart from, drawn anew for each 
 
 def _mean(values: Tensor) -> Tensor:
     return values.sum() / max(1, values.numel())
+
+
+def _whitened(centres: Tensor) -> Tensor:
+    """Spread evenly over the sphere, so that fine differences count for as much as coarse ones, such as pitch."""
+    spreads, axes = torch.linalg.eigh(centres.T @ centres)
+    return normalize(centres @ (axes * (spreads + 0.03 * spreads.mean()).rsqrt() @ axes.T))
 
 
 class Objective(nn.Module):
@@ -35,19 +41,19 @@ class Objective(nn.Module):
         self.register_buffer("targets", normalize(targets))
         self.register_buffer("centres", 0.8 * normalize(targets))
         self.to_teacher = nn.Parameter(torch.eye(N_VOICE))
-        self.pair_curve = nn.Parameter(torch.tensor([0.4, 0.0, 0.0, 0.0]))
 
     def forward(self, voice: Tensor, activity: Tensor, batch: Batch, progress: float) -> dict[str, Tensor]:
         voice = lined_up(voice)
-        pooled = normalize(batch.spans * voice[:, None, :, N_VOICE].sigmoid() @ voice[..., :N_VOICE], dim=2)
-        used = batch.identities != UNKNOWN
-        vectors, identities, lengths = pooled[used], batch.identities[used], batch.spans.sum(2)
+        weights, used = batch.spans * voice[:, None, :, N_VOICE].sigmoid(), batch.identities != UNKNOWN
+        means = (weights @ voice[..., :N_VOICE])[used] / (weights.sum(2, keepdim=True)[used] + 1e-6)
+        # Left to itself, the network would crowd every voice into a dozen of its dimensions.
+        vectors = normalize(batch_norm(means, None, None, training=True))
+        identities, lengths = batch.identities[used], batch.spans.sum(2)[used]
         errors = binary_cross_entropy_with_logits(lined_up(activity), batch.activity, reduction="none")
         errors = (errors * (batch.activity != UNKNOWN)).mean((0, 1))
         agreement = (normalize(vectors @ self.to_teacher) * self.targets[identities]).sum(1)
         losses = {
-            "identity": self._identity(vectors, identities, lengths[used], margin=0.2 * min(1, progress / 0.15)),
-            "pairs": 8 * self._pairs(pooled, batch, lengths),
+            "identity": self._identity(vectors, identities, lengths, margin=0.15 * min(1, progress / 0.15)),
             # The teacher speeds the start, but has limits of its own, so its say shrinks.
             "teacher": self.taught * (20 - 12 * progress) * _mean(1 - agreement),
             **{head: WEIGHTS[head] * error for head, error in zip(HEADS, errors, strict=True)},
@@ -61,19 +67,8 @@ class Objective(nn.Module):
         rivals = torch.cat([identities, torch.randperm(len(self.centres))[:RIVALS]])
         rivals, places = torch.unique(rivals, return_inverse=True)
         own = places[: len(identities)]
-        logits = (vectors * scale @ normalize(self.centres[rivals]).T).scatter_add_(1, own[:, None], -margin * scale)
+        logits = (vectors * scale @ _whitened(self.centres[rivals]).T).scatter_add_(1, own[:, None], -margin * scale)
         return _mean(cross_entropy(logits, own, reduction="none"))
-
-    def _pairs(self, pooled: Tensor, batch: Batch, lengths: Tensor) -> Tensor:
-        """Same or different, for separate spans of one conversation: the question that a stream asks."""
-        used = batch.identities != UNKNOWN
-        separate = used[:, :, None] & used[:, None] & (batch.spans @ batch.spans.mT == 0)
-        same = batch.identities[:, :, None] == batch.identities[:, None]
-        noise = 15 / lengths.clamp(min=1)
-        noise = (noise[:, :, None] + noise[:, None]).log()
-        threshold, threshold_slope, gain, gain_slope = self.pair_curve
-        logits = (pooled @ pooled.mT - threshold - threshold_slope * noise) * 10 * (gain + gain_slope * noise).exp()
-        return (_mean(softplus(-logits[separate & same])) + _mean(softplus(logits[separate & ~same]))) / 2
 
     def _follow(self, vectors: Tensor, identities: Tensor, rate: float) -> None:
         """Centres are running means. Each is seen too seldom for gradient steps to keep up with the network."""

@@ -62,7 +62,7 @@ def train_broadcast(
     folder, work, jobs = Path(folder), Path(work), (os.cpu_count() or 1) if jobs is None else jobs
     if min(steps, jobs) < 1:
         raise ValueError("steps and jobs must be at least 1")
-    torch.set_num_threads(jobs)
+    torch.set_num_threads(max(1, jobs - 1))  # one core is left to the simulation
     guide = Teacher(Path(teacher), fastest_dtype()) if teacher else None
     _claim(work, {"data": fingerprint(folder), "steps": steps, "seed": seed, "teacher": bool(guide)})
     material = load_material(folder, work, jobs, progress)

@@ -76,11 +76,6 @@ def transmit(rng: np.random.Generator, scene: Scene, channels: Channels) -> NDAr
     log_mel += (_dynamics(rng, np.log(loudness(bands))) + rng.normal(4, 1.4))[:, None].astype(np.float32)
     if rng.random() < 0.2:
         log_mel += (_code(rng, log_mel) - log_mel) * (fade(rng, 1)[:, None] if rng.random() < 0.4 else 1)
-    for _ in range(rng.integers(3)):  # a stretch of bands is replaced by a straight line
-        width = rng.integers(3, 14)
-        low = rng.integers(N_BANDS - width)
-        ramp = np.arange(width, dtype=np.float32) / np.float32(width)
-        log_mel[:, low : low + width] = log_mel[:, [low, low + width]] @ np.stack([1 - ramp, ramp])
     if rng.random() < 0.5:
         log_mel += _speckle(rng) * rng.uniform(0, 0.36)
     return np.asarray(log_mel)
