@@ -56,14 +56,15 @@ def _activity(scene: Scene) -> NDArray[np.float32]:
     return np.stack([talkers > 0, change, talkers > 1, scene.music[1::2], scene.tone[1::2]], 1, dtype=np.float32)
 
 
-def collate(rng: np.random.Generator, scenes: Sequence[Scene], channels: Channels) -> Batch:
+def collate(rng: np.random.Generator, scenes: Sequence[Scene], channels: Channels, long_spans: bool) -> Batch:
+    shortest, ratio = (25, 6) if long_spans else (11, 7)  # 1 to 6 s, or 0.4 to 3 s
     spans = np.zeros((len(scenes), SPANS, TICKS), np.float32)
     identities = np.full((len(scenes), SPANS), UNKNOWN)
     for row, scene in enumerate(scenes):
         heard = [(who, ticks) for who, ticks in alone(scene) if len(ticks) >= 9]
         for slot in range(SPANS if heard else 0):
             identities[row, slot], ticks = heard[slot % len(heard)]
-            length = min(len(ticks), int(11 * 7 ** rng.random()))  # 0.4 to 3 s
+            length = min(len(ticks), int(shortest * ratio ** rng.random()))
             spans[row, slot, ticks[rng.integers(len(ticks) - length + 1) :][:length]] = 1
     frames = np.stack([transmit(rng, scene, channels) for scene in scenes])
     activity = np.stack([_activity(scene) for scene in scenes])

@@ -17,13 +17,14 @@ from ubmfast.train.broadcast.conversations import Conversation, Simulator
 from ubmfast.train.broadcast.layers import Gated, Layer
 from ubmfast.train.broadcast.mixing import Mixer
 from ubmfast.train.broadcast.network import Network
-from ubmfast.train.broadcast.objective import Objective
+from ubmfast.train.broadcast.objective import FINISH, Objective
 
 TALKS, INTERLUDES = 26, 6  # scenes in a batch
 FRESH = 5  # conversations simulated for each step
 POOL = 2000  # recent conversations, from which a batch's talks are mixed
 LEARNING_RATE = 4e-3
 WEIGHT_DECAY = 0.12
+PLAIN = 0.6  # the share of plain talks at the finish
 CHECKPOINT_SECONDS = 60
 
 
@@ -52,9 +53,11 @@ def _batches(simulator: Simulator, mixer: Mixer, steps: range, seed: int) -> Ite
     for step in steps:
         pool.extend(fresh(step))
         rng = np.random.default_rng([seed, 2, step])
-        scenes = [mixer.talk(rng, pool[index]) for index in rng.integers(len(pool), size=TALKS)]
+        # Harsh, short examples teach fastest. But a label rests on a whole turn, most often of decent sound.
+        finishing, chosen = step / steps.stop >= FINISH, rng.integers(len(pool), size=TALKS)
+        scenes = [mixer.talk(rng, pool[index], finishing and rng.random() < PLAIN) for index in chosen]
         scenes += [mixer.interlude(rng) for _ in range(INTERLUDES)]
-        yield collate(rng, [scenes[index] for index in rng.permutation(len(scenes))], mixer.channels)
+        yield collate(rng, [scenes[index] for index in rng.permutation(len(scenes))], mixer.channels, finishing)
 
 
 def fit(

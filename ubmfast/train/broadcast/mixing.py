@@ -26,6 +26,7 @@ class Scene:
     music: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(FRAMES, bool))
     tone: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(FRAMES, bool))
     faintest: float = 1  # about the loudness of its faintest speaker
+    plain: bool = False  # whether it is spared the damage that real programmes seldom have
 
 
 class Mixer:
@@ -34,7 +35,7 @@ class Mixer:
     def __init__(self, channels: Channels, backgrounds: Backgrounds) -> None:
         self.channels, self.backgrounds = channels, backgrounds
 
-    def talk(self, rng: np.random.Generator, conversation: Conversation) -> Scene:
+    def talk(self, rng: np.random.Generator, conversation: Conversation, plain: bool = False) -> Scene:
         parts = conversation.parts
         levels = rng.normal(0, 3.5, len(parts))
         if len(parts) > 1 and rng.random() < 0.15:  # a guest whose microphone is not up
@@ -51,9 +52,10 @@ class Mixer:
             bands = add(rng, bands, track)
         active = np.stack([part.active for part in parts])
         active &= levels[:, None] > np.where(active, levels[:, None], -np.inf).max(0) - 18  # the rest is drowned
-        scene = Scene(vary_delivery(rng, bands), active, [part.identity for part in parts], conversation.changes)
+        bands = bands if plain else vary_delivery(rng, bands)
+        scene = Scene(bands, active, [part.identity for part in parts], conversation.changes, plain=plain)
         scene.faintest = power_ratio(min(0, levels.min() + 5))
-        self._surround(rng, scene, chance=0.5)
+        self._surround(rng, scene, chance=0.2 if plain else 0.5)
         return scene
 
     def interlude(self, rng: np.random.Generator) -> Scene:

@@ -11,6 +11,7 @@ from ubmfast.train.broadcast.batches import HEADS, UNKNOWN, Batch
 from ubmfast.train.broadcast.network import lined_up
 
 WEIGHTS = {"speech": 7, "change": 10, "overlap": 2, "music": 3, "tone": 2}
+FINISH = 0.8  # the share of a run after which spans are longer, scenes plainer and the margin wider
 RIVALS = 4096  # identities that a span is told apart from, drawn anew for each batch
 
 
@@ -52,8 +53,9 @@ class Objective(nn.Module):
         errors = binary_cross_entropy_with_logits(lined_up(activity), batch.activity, reduction="none")
         errors = (errors * (batch.activity != UNKNOWN)).mean((0, 1))
         agreement = (normalize(vectors @ self.to_teacher) * self.targets[identities]).sum(1)
+        margin = 0.3 if progress >= FINISH else 0.15 * min(1, progress / 0.15)
         losses = {
-            "identity": self._identity(vectors, identities, lengths, margin=0.15 * min(1, progress / 0.15)),
+            "identity": self._identity(vectors, identities, lengths, margin),
             # The teacher speeds the start, but has limits of its own, so its say shrinks.
             "teacher": self.taught * (20 - 12 * progress) * _mean(1 - agreement),
             **{head: WEIGHTS[head] * error for head, error in zip(HEADS, errors, strict=True)},

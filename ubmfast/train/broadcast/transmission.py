@@ -63,7 +63,7 @@ def _code(rng: np.random.Generator, log_mel: NDArray[np.float32]) -> NDArray[np.
 
 def transmit(rng: np.random.Generator, scene: Scene, channels: Channels) -> NDArray[np.float32]:
     """The log-mel frames that a listener gets."""
-    response: NDArray[np.float32] = pick(rng, channels.microphones)
+    response: NDArray[np.float32] = np.ones(N_BANDS, np.float32) if scene.plain else pick(rng, channels.microphones)
     line = rng.random()
     if line < 0.5:
         response = response * pick(rng, channels.narrow if line < 0.18 else channels.wide)
@@ -76,6 +76,6 @@ def transmit(rng: np.random.Generator, scene: Scene, channels: Channels) -> NDAr
     log_mel += (_dynamics(rng, np.log(loudness(bands))) + rng.normal(4, 1.4))[:, None].astype(np.float32)
     if rng.random() < 0.2:
         log_mel += (_code(rng, log_mel) - log_mel) * (fade(rng, 1)[:, None] if rng.random() < 0.4 else 1)
-    if rng.random() < 0.5:
+    if rng.random() < 0.5 and not scene.plain:
         log_mel += _speckle(rng) * rng.uniform(0, 0.36)
     return np.asarray(log_mel)
