@@ -129,10 +129,10 @@ def test_a_cough_or_a_click_is_no_speaker(bulletin, truth, rng):
     assert speakers(ubmfast.segment(samples, RATE)) == ["SPEAKER_00"] * 2
 
 
-def replay(voices):
+def replay(voices, **settings):
     """What a tracker remembers after 4 s of each made-up voice, and the label that it gave each."""
     ticks = np.float32(np.repeat(voices / (12 * np.linalg.norm(voices, axis=1, keepdims=True)), 100, 0))
-    stream = tracker(ubmfast.shipped_model("encoder-1"), PRESETS["broadcast"])
+    stream = tracker(ubmfast.shipped_model("encoder-1"), replace(PRESETS["broadcast"], **settings))
     events = stream.push_rows(ticks, None, np.float32(np.tile([8, -3, -8], (len(ticks), 1))))
     sums = unpack(stream.save())[1]["stages.speakers.sums"].reshape(-1, 64)
     return sums, {round(start / 4): label for kind, start, _, label, *_ in events if kind == TURN}
@@ -155,6 +155,38 @@ def test_a_speaker_who_was_absent_keeps_the_label_and_takes_on_the_new_sound(n_b
     assert labels[12 + n_between] == labels[0]
     remembered = sums[1]
     assert (remembered @ now > remembered @ before) == is_absent
+
+
+def is_recognised(voices, **settings):
+    """Whether the last voice gets the label of the first."""
+    _, labels = replay(np.array([*voices, *np.eye(64)[-4:-2]]), **settings)
+    return labels[len(voices) - 1] == labels[0]
+
+
+def finest_match(others, **settings):
+    """The least cosine with a first speaker that earns their label after these others have spoken."""
+    own, new = np.eye(64)[:2]
+    cosines = np.arange(0.3, 1, 0.02)
+    return next(c for c in cosines if is_recognised([own, *others, c * own + (1 - c * c) ** 0.5 * new], **settings))
+
+
+def test_a_match_must_be_closer_where_another_speaker_is_close_too():
+    _, new, apart, far = np.eye(64)[:4]
+    varied, alike = [apart, far], [0.5 * new + 0.87 * apart, far]
+    without, with_it = (finest_match(alike, rivalry=share) - finest_match(varied, rivalry=share) for share in (0, 0.3))
+    assert with_it > without + 0.03
+
+
+def test_a_match_must_be_closer_the_longer_ago_the_speaker_spoke():
+    lately, long_ago = np.eye(64)[2:4], np.tile(np.eye(64)[2:4], (8, 1))
+    assert finest_match(long_ago) == pytest.approx(finest_match(lately), abs=0.021)
+    assert finest_match(long_ago, staleness=0.05) > finest_match(lately, staleness=0.05) + 0.05
+
+
+def test_a_match_may_be_looser_where_few_people_have_taken_many_turns():
+    many, few = np.eye(64)[2:16], np.tile(np.eye(64)[2:4], (7, 1))
+    assert finest_match(few) == pytest.approx(finest_match(many), abs=0.021)
+    assert finest_match(few, habit=0.08) < finest_match(many, habit=0.08) - 0.05
 
 
 def test_the_memory_of_speakers_is_bounded_and_keeps_the_useful(rng):

@@ -9,7 +9,7 @@ from packs cimport Pack
 cdef struct BroadcastSettings:
     double latency, window, min_pause, min_speech
     float change_cost, cue_weight, pause_bonus, spread, programme, familiarity, recency, certainty, run_memory
-    float same_speaker, twin, run_noise, speaker_noise
+    float same_speaker, twin, run_noise, speaker_noise, rivalry, staleness, habit
     float speech_on, speech_off, music_on, tone_on
     # The user's own:
     int64_t max_speakers  # or 0 for any number
@@ -33,6 +33,9 @@ cdef inline void exchange_thresholds(BroadcastSettings* self, Pack* pack) noexce
     packs.single(pack, "twin", &self.twin, -1e6, 1e6)
     packs.single(pack, "run_noise", &self.run_noise, 1e-6, 1e6)
     packs.single(pack, "speaker_noise", &self.speaker_noise, 1e-6, 1e6)
+    packs.single(pack, "rivalry", &self.rivalry, -1e6, 1e6)
+    packs.single(pack, "staleness", &self.staleness, -1e6, 1e6)
+    packs.single(pack, "habit", &self.habit, -1e6, 1e6)
     packs.single(pack, "speech_on", &self.speech_on, -1e6, 1e6)
     packs.single(pack, "speech_off", &self.speech_off, -1e6, 1e6)
     packs.real(pack, "min_pause", &self.min_pause, 1e-6, 10)
@@ -46,7 +49,8 @@ cdef inline void choose_preset(BroadcastSettings* self, bint precise) noexcept n
     self.latency, self.overlap_on = 3, -1
     if precise:
         self.latency, self.share, self.window = 5, 0.21, 0
-        self.change_cost, self.cue_weight, self.pause_bonus, self.spread = 0, 0.012, 0.035, 0.41
+        self.change_cost, self.cue_weight, self.pause_bonus = 0.01, 0.02, 0.085
+        self.spread *= 0.88
 
 
 cdef inline void exchange(BroadcastSettings* self, Pack* pack) noexcept nogil:

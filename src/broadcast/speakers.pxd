@@ -21,6 +21,7 @@ cdef enum:
 
 cdef extern from *:
     const float LONGEST_MEMORY_SECONDS "120.f"  # of speech in a speaker's sum
+    const float USUAL_RIVAL "0.45f"  # the cosine of a voice with the next best speaker
     # A stream that has run for hours knows a near match for most newcomers. These keep its old speakers out of the way.
     const float PRESENT_RUNS "20.f"  # a speaker not heard for longer is absent
     const float ABSENCE_HANDICAP "0.1f"  # in cosine, for each e-fold in the runs beyond those
@@ -130,23 +131,53 @@ cdef inline float best_score(const Speakers* self, const float* dots, float squa
     return highest(best)
 
 
+cdef inline float cosine(const float* a, const float* b) noexcept nogil:
+    return dot(a, b) / ((length(a) + <float>1e-6) * (length(b) + <float>1e-6))
+
+
 cdef inline float lead(
     const Speakers* self, const float* voice, float noise, const float* speaker, float threshold
 ) noexcept nogil:
     """How far their cosine exceeds a threshold that falls with the clarity of both. Crowding is not taken off."""
     cdef float own = length(voice) + <float>1e-6, other = length(speaker) + <float>1e-6
     cdef float clarity = sqrtf(own / (own + noise) * other / (other + self.settings.speaker_noise))
-    return dot(voice, speaker) / (own * other) - threshold * clarity
+    return cosine(voice, speaker) - threshold * clarity
+
+
+cdef inline void doubt(const Speakers* self, const float* voice, float* doubts) noexcept nogil:
+    """What the programme so far adds to the bar that this voice must clear for each speaker.
+
+    A shared microphone or line brings everyone close, so a match must stand out from the next best. And a match is
+    likelier with someone who just spoke, and where a few people have taken many turns.
+    """
+    cdef Py_ssize_t slot, closest = STRANGER, n_present = 0
+    cdef float likeness, rival, first = -INFINITY, second = -INFINITY
+    for slot in range(1, self.n_slots):
+        if not absence(self, slot):
+            likeness, n_present = cosine(voice, sum_at(self, slot)), n_present + 1
+            second = max(second, min(first, likeness))
+            if likeness > first:
+                closest, first = slot, likeness
+    cdef float runs_each = (min(<float>self.n_runs, PRESENT_RUNS) + 1) / (n_present + 1)
+    for slot in range(1, self.n_slots):
+        rival = second if slot == closest else first
+        if rival == -INFINITY:  # with no one to compare, the programme may be of the closest kind
+            rival = 1
+        doubts[slot] = (
+            self.settings.rivalry * (rival - USUAL_RIVAL) - self.settings.habit * logf(runs_each)
+            + self.settings.staleness * (min(age(self, slot), logf(2 * PRESENT_RUNS)) - logf(2))
+        )
 
 
 cdef inline Py_ssize_t likest(
-    const Speakers* self, const float* voice, float noise, float threshold, Py_ssize_t excluded
+    const Speakers* self, const float* voice, float noise, float threshold, const float* doubts, Py_ssize_t excluded
 ) noexcept nogil:
-    """Of the slots that have a lead, the best. Absence ranks them, and never rules one out."""
+    """Of the slots that have a lead, the best. Absence ranks them, and never rules one out. `doubts` may be NULL."""
     cdef Py_ssize_t slot, best = STRANGER
     cdef float ahead, ordinary = crowding(self.crowd, voice), best_lead = -INFINITY
     for slot in range(1, self.n_slots):
         ahead = lead(self, voice, noise, sum_at(self, slot), threshold) - self.crowdings[slot]
+        ahead -= doubts[slot] if doubts != NULL else 0
         if ahead > ordinary and slot != excluded:
             ahead -= ABSENCE_HANDICAP * absence(self, slot)
             if ahead > best_lead:
@@ -163,7 +194,9 @@ cdef inline bint alike(const Speakers* self, const float* voice, const float* ru
 cdef inline Py_ssize_t identify(const Speakers* self, const float* voice, Py_ssize_t excluded) noexcept nogil:
     """The slot of a run's speaker. With no label left, a stranger stays one only if two others had better be one."""
     cdef Py_ssize_t slot, kept, gone
-    cdef Py_ssize_t best = likest(self, voice, self.settings.run_noise, self.settings.same_speaker, excluded)
+    cdef float doubts[SLOTS]
+    doubt(self, voice, doubts)
+    cdef Py_ssize_t best = likest(self, voice, self.settings.run_noise, self.settings.same_speaker, doubts, excluded)
     if best != STRANGER or not is_full(self):
         return best
     cdef float least = cheapest_pair(self, &kept, &gone)
@@ -262,7 +295,8 @@ cdef inline void learn(Speakers* self, int64_t label, const float* voice, float 
     self.n_runs += 1
     self.last_runs[slot] = self.n_runs
     # Two slots that have grown alike are one speaker with two labels. The better known label goes on.
-    cdef Py_ssize_t twin = likest(self, sum_at(self, slot), self.settings.speaker_noise, self.settings.twin, slot)
+    cdef float* own = sum_at(self, slot)
+    cdef Py_ssize_t twin = likest(self, own, self.settings.speaker_noise, self.settings.twin, NULL, slot)
     if twin != STRANGER:
         if self.seconds[twin] > self.seconds[slot]:
             self.labels[slot] = self.labels[twin]

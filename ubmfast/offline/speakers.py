@@ -20,6 +20,7 @@ from ubmfast.voices.voice_model import RATE, SHORTEST_CLIP, VoiceModel
 CLIP_STEPS, MOST_CLIPS = 50, 30  # that make one person's voiceprint
 LEAST_HEARD = 7.0  # seconds that the voice model may hear of however short a recording
 HINDSIGHT = 0.05  # off the voice model's bar: a live stream leans to parting, as it can still join later
+ALONE, HELPED = 1.3, 0.9  # the price of a piece, in the encoder's `spread`; a voice model can check shorter ones
 HEARD = 3.0  # the length of a group that counts as a speaker
 FEW, GROWTH = 6, 0.06  # each e-fold in the speakers beyond a few adds this to the encoder's bar
 
@@ -32,8 +33,8 @@ class Diarization:
 
 def _group_by_encoder(voices: Vectors, encoder: Encoder, count: SpeakerCount) -> Indices:
     """The more speakers there are, the likelier two are to sound alike by chance, so the bar rises as for a name."""
-    same = 0.7 if encoder.n_logits > 3 else 0.66  # the first kind of encoder gives lower likenesses
-    rule = Rule(encoder.naming.noise, same, slack=0.55, coherence=0.7)
+    live = encoder.calibration
+    rule = Rule(0.7 * live["run_noise"], live["same_speaker"], slack=0.55, coherence=0.7)
     grouper = Grouper(voices, rule, encoder.crowding)
     labels = grouper.speakers(count)
     if (n_speakers := (lengths(pool(voices, labels)) > HEARD).sum()) <= FEW:
@@ -52,7 +53,7 @@ def _place_by_encoder(steps: Steps, sections: list[Section], encoder: Encoder, c
 
 
 def by_encoder(steps: Steps, encoder: Encoder, count: SpeakerCount) -> Diarization:
-    labels = _place_by_encoder(steps, cut(steps), encoder, count)
+    labels = _place_by_encoder(steps, cut(steps, ALONE * encoder.calibration["spread"]), encoder, count)
     starts = np.flatnonzero(np.diff(labels, prepend=-1))
     runs = [run.sum(0, np.float32) for run in np.split(steps.voices, starts[1:])]
     return Diarization(labels, pool(np.array(runs), labels[starts]))
@@ -69,7 +70,7 @@ def by_voice_model(
     steps: Steps, spool: Spool, encoder: Encoder, model: VoiceModel, share: float, count: SpeakerCount
 ) -> Diarization:
     """The voice model hears at most about `share` of the recording."""
-    sections, rule = cut(steps), Rule(*model.host.rule)
+    sections, rule = cut(steps, HELPED * encoder.calibration["spread"]), Rule(*model.host.rule)
     inquiries = [Inquiry(section, encoder.space, model.width) for section in sections]
     allowance = max(share * len(steps.speech) * steps.tick_seconds, LEAST_HEARD) / steps.seconds / len(sections)
     for inquiry in inquiries:

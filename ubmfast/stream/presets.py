@@ -65,6 +65,9 @@ class BroadcastSettings:
     twin: float | None = None  # the cosine above which two known speakers are one
     run_noise: float | None = None  # the lengths at which a run's sum, and a speaker's, are half noise
     speaker_noise: float | None = None
+    rivalry: float | None = None  # the share of the next best speaker's cosine that is added to `same_speaker`
+    staleness: float | None = None  # added to it for each e-fold in the runs since a speaker spoke
+    habit: float | None = None  # taken off it for each e-fold in the recent runs that a speaker has had, on average
     # Speech
     speech_on: float | None = None  # the encoder's speech logit above which speech starts,
     speech_off: float | None = None  # and below which it stops

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.cluster.vq import kmeans
 from torch import Tensor, nn
 
 from ubmfast.models import encoder
@@ -21,11 +22,14 @@ from ubmfast.train.broadcast.transmission import transmit
 AT_ONCE = 32  # scenes
 PIECE = 25  # ticks: one second
 CROWD = 512  # voices in the background model
-WHITENING = 0.5  # 1 would make a speaker vary equally in all directions
-MUSIC_PRICE, NO_MUSIC = 0.2, -5  # of the speech logit, for each unit of the music logit above its value in plain speech
-# Chosen on the dev sets. A search cannot set these: it hears no new songs, and its best likeness for one speaker swings
-# from 0.64 to 0.76 with the few dozen voices that it is given.
-CHOSEN = {"speech_on": 1.0, "speech_off": -0.5, "programme": 8.0, "same_speaker": 0.72, "run_noise": 1.0}
+MUSIC_PRICE, NO_MUSIC = 0.35, -5  # of the speech logit, for each unit of the music logit above that of plain speech
+# Chosen on many hours of programmes, the dev sets among them. The few dozen held-out voices are too few to set these,
+# so the calibration only moves those of the search for changes, and not far.
+CHOSEN = {
+    "change_cost": 0.185, "cue_weight": 0.018, "pause_bonus": 0.056, "spread": 0.68, "familiarity": 0.09,
+    "run_memory": 29.0, "programme": 5.4, "recency": 0.03, "certainty": 64.0, "same_speaker": 0.7, "twin": 0.85,
+    "run_noise": 1.3, "rivalry": 0.08, "staleness": 0.03, "habit": 0.02, "speech_on": 1.3, "speech_off": -1.0,
+}  # fmt: skip
 
 
 def _bfloat16_bits(weights: Tensor) -> NDArray[np.uint16]:
@@ -59,11 +63,12 @@ def to_encoder(network: Network, voices: NDArray[np.float32]) -> Encoder:
         for index, layer in enumerate(branch):
             layers.append(_convert(layer, len(layers) if index or not layers else len(network.trunk)))
     units = np.pad(voices / np.linalg.norm(voices, axis=1, keepdims=True), ((0, 0), (0, 1)))
-    crowd = np.resize(units[::2], (CROWD, N_VOICE + 1)).astype(np.float16)
+    centres, _ = kmeans(units, units[:CROWD])  # a mere sample of so few would have gaps and clumps
+    crowd = np.resize(centres / np.linalg.norm(centres, axis=1, keepdims=True), (CROWD, N_VOICE + 1)).astype(np.float16)
     voice_layer = len(network.trunk) + len(network.voice) - 1
     model = Encoder(tuple(layers), voice_layer, crowd, delay=DELAY, n_logits=len(HEADS), levelling=LEVELLING)
     model = replace(model, calibration={**model.calibration, **CHOSEN}, in_bytes=True, passband=0.825)
-    return replace(model, typical_crowding=float(np.median(model.crowding(units[1::2][:CROWD]))))
+    return replace(model, typical_crowding=float(np.median(model.crowding(units))))
 
 
 @torch.no_grad()
@@ -92,9 +97,9 @@ def _seconds(
 def standardise(
     rng: np.random.Generator, network: Network, simulator: Simulator, mixer: Mixer, n_scenes: int
 ) -> NDArray[np.float32]:
-    """Centre the voice vectors, damp the directions in which one speaker varies, and give a second unit length.
+    """Centre the voice vectors, make one speaker vary alike in all directions, and give a second unit length.
 
-    Returns the sum of each speaker in each of the scenes that it simulates, longest heard first.
+    Returns the sum of each speaker in each of the scenes that it simulates, less the third that are heard least.
     """
     network.eval()
     heard: list[tuple[Tensor, Tensor]] = []
@@ -106,11 +111,11 @@ def standardise(
     gains = 1 / (torch.cat(centred) / (torch.cat(weights) + 1e-6)).std(0)  # as the objective scaled them
     within = torch.cat([nn.functional.normalize(seconds * gains).diff(dim=0) for seconds in centred])
     spreads, axes = torch.linalg.eigh(within.T @ within)
-    transform = gains[:, None] * (axes * (spreads + 0.1 * spreads.mean()) ** (-WHITENING / 2) @ axes.T)
+    transform = gains[:, None] * (axes * (spreads + 0.1 * spreads.mean()).rsqrt() @ axes.T)
     transform /= (torch.cat(centred) @ transform).norm(dim=1).mean()
     output = network.voice[-1]
     assert isinstance(output, nn.Linear)
     output.weight[:N_VOICE] = transform.T @ output.weight[:N_VOICE]
     output.bias[:N_VOICE] = transform.T @ (output.bias[:N_VOICE] - mean)
-    voices = torch.stack([seconds.sum(0) for seconds in sorted(centred, key=len, reverse=True)]) @ transform
-    return np.asarray(voices.numpy())
+    voices = torch.stack([seconds.sum(0) for seconds in sorted(centred, key=len)[len(centred) // 3 :]]) @ transform
+    return np.asarray(voices.flip(0).numpy())

@@ -15,7 +15,7 @@ CLIP = 75  # ticks of speech: 3 s
 ENROLLED_CLIPS = 5
 BANK = 25  # people; `Naming` describes a bank of this size
 BANKS = 20  # drawn at random
-STRANGERS_NAMED = 0.04  # the share of their clips
+STRANGERS_NAMED = 0.05  # the share of their clips
 SWAPPED = [*range(N_VOICE + 1), N_VOICE + 2, N_VOICE + 1]  # see `VoiceSpace.prepare`
 
 

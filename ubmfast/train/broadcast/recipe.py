@@ -41,11 +41,11 @@ def _claim(work: Path, recipe: dict[str, object]) -> None:
 
 def calibrate(rng: np.random.Generator, model: Encoder, material: Material, rounds: int, progress: bool) -> Encoder:
     """The model with its thresholds set on speakers that it was not trained on."""
-    voices = unfamiliar(model, material.held_out) if len(material.held_out) >= LEAST_HELD_OUT else material.voices
-    programmes = (programme(rng, voices, material, PROGRAMME_SECONDS) for _ in range(6 * rounds))
+    strangers = unfamiliar(model, material.held_out) if len(material.held_out) >= LEAST_HELD_OUT else []
+    programmes = (programme(rng, strangers or material.voices, material, PROGRAMME_SECONDS) for _ in range(6 * rounds))
     heard = [Heard(*model.encode(sound), turns) for sound, turns in programmes]
     calibration = search_thresholds(rng, model, heard, rounds, progress)
-    return replace(model, calibration=calibration, naming=measure_naming(rng.spawn(1)[0], model, material.held_out))
+    return replace(model, calibration=calibration, naming=measure_naming(rng.spawn(1)[0], model, strangers))
 
 
 def train_broadcast(

@@ -16,7 +16,7 @@ from ubmfast.stream.replay import replay
 
 # The settings that are searched, and the size of a first move in each: a factor for some, and an amount for others.
 # The rest depend on what these programmes do not show, such as hours of stream; or see `export.CHOSEN`.
-FACTORS = {"change_cost": 1.2, "cue_weight": 1.4, "spread": 1.25, "familiarity": 1.25, "run_memory": 1.3}
+FACTORS = {"change_cost": 1.2, "cue_weight": 1.4, "familiarity": 1.25, "run_memory": 1.3}
 AMOUNTS = {"pause_bonus": 0.015}
 TRIALS = 16  # in each round
 CHANGE_WEIGHT = 0.5  # of a point of F1, against a point of DER
