@@ -3,7 +3,6 @@
 python benchmarks/accuracy.py [--write]
 """
 
-import textwrap
 from typing import Any
 
 import numpy as np
@@ -41,7 +40,7 @@ def cells(sets: dict[str, list[Programme]], **options: Any) -> list[str]:
     return [f"{score.f1:.3f}" + tracks * f" / {score.der:.1f}%" for score in scores]
 
 
-def placement(programmes: list[Programme]) -> str:
+def placement(title: str, programmes: list[Programme]) -> list[str]:
     """How far the live `Change` events that hit lie from the new speaker's true start."""
     errors, n_events = [], 0
     for programme in programmes:
@@ -50,12 +49,8 @@ def placement(programmes: list[Programme]) -> str:
         errors += [min(change.time - starts, key=abs) for change in changes]
         n_events += len(changes)
     hits = np.array([error for error in errors if abs(error) <= 1])
-    middle, most = np.percentile(np.abs(hits), (50, 90))
-    return (
-        f"Of {n_events} `Change` events of `broadcast` on the spliced sets, {len(hits) / n_events:.0%} lie within 1 s "
-        f"of a true change. Their median distance is {middle:.2f} s, 90% are within {most:.2f} s, "
-        f"and their mean offset is {hits.mean():+.2f} s."
-    )
+    shares = len(hits) / n_events, np.mean(np.abs(hits) <= 0.2)
+    return [title, *(f"{share:.0%}" for share in shares), f"{np.median(np.abs(hits)):.2f} s", f"{hits.mean():+.2f} s"]
 
 
 def main() -> None:
@@ -72,7 +67,14 @@ def main() -> None:
         for latency in latencies
     )
     publish("latency", table(["Latency", *dev], rows))
-    publish("placement", textwrap.fill(placement(dev["studio"] + dev["bulletin"] + dev["talk"]), 120))
+    places = [
+        placement("studio, bulletin and talk", dev["studio"] + dev["bulletin"] + dev["talk"]),
+        placement(
+            "one channel, compressed and 30 speakers", hard["one channel"] + hard["compressed"] + hard["30 speakers"]
+        ),
+    ]
+    heading = ["Sets", "Within 1 s", "Of those, within 0.2 s", "Median distance", "Mean offset"]
+    publish("placement", table(heading, places))
 
 
 if __name__ == "__main__":

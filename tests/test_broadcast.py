@@ -89,7 +89,7 @@ def test_gain_offset_and_clipping_do_not_matter(bulletin, result, change):
 )
 def test_the_codec_does_not_matter(bulletin, result, tmp_path, name, codec):
     with av.open(tmp_path / name, "w") as container:
-        stream = container.add_stream(codec, RATE, layout="mono", bit_rate=24000)
+        stream = container.add_stream(codec, RATE, layout="mono", bit_rate=32000)
         frame = av.AudioFrame.from_ndarray(bulletin[None], "flt", "mono")
         frame.sample_rate = RATE
         container.mux(stream.encode(frame) + stream.encode(None))
