@@ -49,7 +49,7 @@ cdef inline void choose_preset(BroadcastSettings* self, bint precise) noexcept n
     self.latency, self.overlap_on = 3, -1
     if precise:
         self.latency, self.share, self.window = 5, 0.21, 0
-        self.change_cost, self.cue_weight, self.pause_bonus = 0.01, 0.02, 0.085
+        self.change_cost, self.cue_weight, self.pause_bonus = -0.03, 0.02, 0.085
         self.spread *= 0.88
 
 
