@@ -189,6 +189,18 @@ def test_a_match_may_be_looser_where_few_people_have_taken_many_turns():
     assert finest_match(few, habit=0.08) < finest_match(many, habit=0.08) - 0.05
 
 
+@pytest.mark.parametrize(("cue", "suspicion", "n_speakers"), [(6, 0, 1), (6, 2, 2), (-6, 2, 1)])
+def test_the_change_logit_can_part_two_voices_that_are_nearly_alike(cue, suspicion, n_speakers):
+    one, other = np.eye(64)[:2]
+    ticks = np.float32(np.repeat([one, 0.6 * one + 0.8 * other], 150, 0) / 12)
+    logits = np.float32(np.tile([8, -8, -8], (300, 1)))
+    logits[148:152, 1] = cue
+    settings = replace(PRESETS["broadcast"], cue_weight=0.02, suspicion=suspicion, same_speaker=0.75)
+    stream = tracker(ubmfast.shipped_model("encoder-1"), settings)
+    events = stream.push_rows(ticks, None, logits) + stream.finish()
+    assert sum(kind == TURN for kind, *_ in events) == n_speakers
+
+
 def test_the_memory_of_speakers_is_bounded_and_keeps_the_useful(rng):
     """Made-up encoder outputs: 400 passers-by, and a presenter who returns after every 80."""
     voices = rng.normal(size=(401, 64))

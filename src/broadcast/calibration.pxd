@@ -9,7 +9,7 @@ from packs cimport Pack
 cdef struct BroadcastSettings:
     double latency, window, min_pause, min_speech
     float change_cost, cue_weight, pause_bonus, spread, programme, familiarity, recency, certainty, run_memory
-    float same_speaker, twin, run_noise, speaker_noise, rivalry, staleness, habit
+    float same_speaker, twin, run_noise, speaker_noise, rivalry, staleness, habit, suspicion
     float speech_on, speech_off, music_on, tone_on
     # The user's own:
     int64_t max_speakers  # or 0 for any number
@@ -36,6 +36,7 @@ cdef inline void exchange_thresholds(BroadcastSettings* self, Pack* pack) noexce
     packs.single(pack, "rivalry", &self.rivalry, -1e6, 1e6)
     packs.single(pack, "staleness", &self.staleness, -1e6, 1e6)
     packs.single(pack, "habit", &self.habit, -1e6, 1e6)
+    packs.single(pack, "suspicion", &self.suspicion, -1e6, 1e6)
     packs.single(pack, "speech_on", &self.speech_on, -1e6, 1e6)
     packs.single(pack, "speech_off", &self.speech_off, -1e6, 1e6)
     packs.real(pack, "min_pause", &self.min_pause, 1e-6, 10)

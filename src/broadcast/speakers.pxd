@@ -185,10 +185,10 @@ cdef inline Py_ssize_t likest(
     return best
 
 
-cdef inline bint alike(const Speakers* self, const float* voice, const float* run) noexcept nogil:
+cdef inline bint alike(const Speakers* self, const float* voice, const float* run, float raised) noexcept nogil:
     """Whether a voice would be given the label of a run whose speaker is not remembered yet."""
     cdef float ordinary = crowding(self.crowd, voice) + crowding(self.crowd, run)
-    return lead(self, voice, self.settings.run_noise, run, self.settings.same_speaker) > ordinary
+    return lead(self, voice, self.settings.run_noise, run, self.settings.same_speaker) > ordinary + raised
 
 
 cdef inline Py_ssize_t identify(const Speakers* self, const float* voice, Py_ssize_t excluded) noexcept nogil:

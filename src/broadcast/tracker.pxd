@@ -300,8 +300,10 @@ cdef inline bint same_speaker_follows(Tracker* self, Py_ssize_t n_steps) noexcep
     memset(voice, 0, sizeof(voice))
     search.gather(&self.search, voice, n_steps)
     cdef Py_ssize_t slot = speakers.identify(&self.speakers, voice, STRANGER)
+    # Two seconds say little of a new voice, so the other signs of a change count too.
+    cdef float signs = self.search.cuts[search.at(&self.search, 0)] + self.settings.change_cost
     if slot == STRANGER:
-        return speakers.alike(&self.speakers, voice, self.run)
+        return speakers.alike(&self.speakers, voice, self.run, self.settings.suspicion * signs)
     if self.label == UNSETTLED:
         return slot == speakers.identify(&self.speakers, self.run, STRANGER)
     return self.speakers.labels[slot] == self.label

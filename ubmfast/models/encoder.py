@@ -25,7 +25,7 @@ FIRST_CALIBRATION = {
     "window": 2.0, "change_cost": 0.18, "cue_weight": 0.0052, "pause_bonus": 0.035, "spread": 0.41, "programme": 5.2,
     "familiarity": 0.095, "recency": 0.04, "certainty": 34.0, "run_memory": 22.0, "same_speaker": 0.7, "twin": 0.87,
     "run_noise": 0.73, "speaker_noise": 0.14, "speech_on": 3.0, "speech_off": 0.0, "min_pause": 1.1, "min_speech": 0.28,
-    "music_on": 0.0, "tone_on": 0.0, "rivalry": 0.0, "staleness": 0.0, "habit": 0.0,
+    "music_on": 0.0, "tone_on": 0.0, "rivalry": 0.0, "staleness": 0.0, "habit": 0.0, "suspicion": 0.0,
 }  # fmt: skip
 
 

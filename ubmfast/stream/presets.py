@@ -68,6 +68,7 @@ class BroadcastSettings:
     rivalry: float | None = None  # the share of the next best speaker's cosine that is added to `same_speaker`
     staleness: float | None = None  # added to it for each e-fold in the runs since a speaker spoke
     habit: float | None = None  # taken off it for each e-fold in the recent runs that a speaker has had, on average
+    suspicion: float | None = None  # added to it at a cut, times what the change logit and a pause took off its price
     # Speech
     speech_on: float | None = None  # the encoder's speech logit above which speech starts,
     speech_off: float | None = None  # and below which it stops

@@ -28,7 +28,8 @@ MUSIC_PRICE, NO_MUSIC = 0.35, -5  # of the speech logit, for each unit of the mu
 CHOSEN = {
     "change_cost": 0.185, "cue_weight": 0.018, "pause_bonus": 0.056, "spread": 0.68, "familiarity": 0.09,
     "run_memory": 29.0, "programme": 5.4, "recency": 0.03, "certainty": 64.0, "same_speaker": 0.7, "twin": 0.85,
-    "run_noise": 1.3, "rivalry": 0.08, "staleness": 0.03, "habit": 0.02, "speech_on": 1.3, "speech_off": -1.0,
+    "run_noise": 1.3, "rivalry": 0.08, "staleness": 0.03, "habit": 0.02, "suspicion": 1.3,
+    "speech_on": 1.3, "speech_off": -1.0,
 }  # fmt: skip
 
 
