@@ -1,4 +1,4 @@
-"""The default encoder beside that of 0.1.0, on songs, hard situations and the dev sets.
+"""The default encoder beside that of 0.1.0, on songs, hard situations, the dev sets and harder programmes.
 
     python benchmarks/encoders.py FOLDER [--write]
 
@@ -9,6 +9,7 @@ from pathlib import Path
 
 from accuracy import evaluate
 from dataset import DEV_SETS, RATE, Programme, decode, dev_set, folder
+from programmes import RECIPES, hard_set
 from report import ARGUMENTS, publish, table
 
 import ubmfast
@@ -39,7 +40,9 @@ def main() -> None:
     shares = (evaluate(songs, model=model).wrong_speech / seconds for model in models)
     rows = [["Songs: the share given to speakers", *(f"{share:.1%}" for share in shares)]]
     sets = {description: recordings(Path(ARGUMENTS[0], name)) for name, description in SITUATIONS.items()}
-    for description, programmes in (sets | {f"The dev set `{name}`": dev_set(name) for name in DEV_SETS}).items():
+    sets |= {f"The dev set `{name}`": dev_set(name) for name in DEV_SETS}
+    sets |= {f"Harder programmes: {name}": hard_set(name) for name in RECIPES}
+    for description, programmes in sets.items():
         scores = (evaluate(programmes, model=model) for model in models)
         rows.append(
             [description, *(f"{score.f1:.2f} / " * bool(score.changes) + f"{score.der:.1f}%" for score in scores)]

@@ -14,7 +14,8 @@ from ubmfast.stream.events import is_label
 Vectors = NDArray[np.float32]
 
 MOST_SAY = 20.0  # seconds of one recording that count in a person's mean, so that no one microphone defines them
-LEAST_LIKENESS = 0.6  # for a link, even where a name needs less: a wrong link is kept, and misleads the next
+# A link needs more likeness than a name does, since a wrong link is kept and misleads the next.
+LEAST_LIKENESS, BEYOND_A_NAME = 0.6, 0.04
 # Two people this far from a link's likeness towards a perfect one are probably one under two labels, and so no rivals.
 TWIN = 0.5
 BATCH = 4096  # voices that are read at once
@@ -62,7 +63,7 @@ class People:
         found: list[str | None] = [None] * len(vectors)
         if not (len(vectors) and self._speakers):
             return found
-        least = max(self.space.threshold, LEAST_LIKENESS)
+        least = max(self.space.threshold + BEYOND_A_NAME, LEAST_LIKENESS)
         twin = least + TWIN * (1 - least)
         people, voices = self._rows[: len(self._speakers)], self.space.prepare(vectors)
         to_people, is_heard = likeness_of_rows(voices, people), np.abs(vectors).max(1) > 0
