@@ -68,7 +68,7 @@ def collate(rng: np.random.Generator, scenes: Sequence[Scene], channels: Channel
             spans[row, slot, ticks[rng.integers(len(ticks) - length + 1) :][:length]] = 1
     frames = np.stack([transmit(rng, scene, channels) for scene in scenes])
     activity = np.stack([_activity(scene) for scene in scenes])
-    for row in np.flatnonzero(identities[:, 0] == UNKNOWN):
+    for row in np.flatnonzero(identities[:, 0] == UNKNOWN).tolist():
         if rng.random() < 0.4:  # it ends in silence, so the next scene starts as a stream does: with nothing remembered
             end = rng.integers(TICKS // 4, TICKS - 25)
             frames[row, 2 * end :], activity[row, end:] = LEVELLING.floor - LEVELLING.span, 0
