@@ -169,12 +169,17 @@ def test_events_are_frozen_and_comparable():
 @pytest.mark.parametrize("preset", ["broadcast", "lite", "paper"])  # the host of `precise` makes arrays
 def test_the_core_allocates_nothing_after_start(stereo, preset):
     """The core's only allocator is numpy's, which tracemalloc sees. A push may only make its list of events."""
-    segmenter, chunks, extra = Segmenter(44100, 2, preset), np.array_split(stereo, 3000), []
-    tracemalloc.start()
-    for chunk in chunks:
-        tracemalloc.reset_peak()
-        before = tracemalloc.get_traced_memory()[0]
-        if not segmenter.push(chunk):
-            extra.append(tracemalloc.get_traced_memory()[1] - before)
-    tracemalloc.stop()
-    assert max(extra) < 300
+
+    def allocated():
+        segmenter, chunks, extra = Segmenter(44100, 2, preset), np.array_split(stereo, 3000), []
+        tracemalloc.start()
+        for chunk in chunks:
+            tracemalloc.reset_peak()
+            before = tracemalloc.get_traced_memory()[0]
+            if not segmenter.push(chunk):
+                extra.append(tracemalloc.get_traced_memory()[1] - before)
+        tracemalloc.stop()
+        return extra
+
+    # It sees other threads too, but only the core would allocate in the same push of both runs.
+    assert np.minimum(allocated(), allocated()).max() < 300
