@@ -47,7 +47,7 @@ class Objective(nn.Module):
         voice = lined_up(voice)
         weights, used = batch.spans * voice[:, None, :, N_VOICE].sigmoid(), batch.identities != UNKNOWN
         means = (weights @ voice[..., :N_VOICE])[used] / (weights.sum(2, keepdim=True)[used] + 1e-6)
-        # Left to itself, the network would crowd every voice into a dozen of its dimensions.
+        # Left to itself, the network would crowd every voice into few of its dimensions.
         vectors = normalize(batch_norm(means, None, None, training=True))
         identities, lengths = batch.identities[used], batch.spans.sum(2)[used]
         errors = binary_cross_entropy_with_logits(lined_up(activity), batch.activity, reduction="none")
